@@ -1,0 +1,168 @@
+// Package format holds tables and charts, and prints them. It knows nothing of kcp.
+package format
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Column describes one column, once for every output.
+type Column struct {
+	// Name is what flags call it, such as "down_p99".
+	Name string
+	Unit Unit
+	Help string
+	// Short replaces the header made from Name.
+	Short string
+	Show  Visibility
+	// Follows names the column whose values decide whether this one is shown, in place of its own.
+	Follows string
+	// Naming columns identify a row. Volatile ones do so only within one run.
+	Naming, Volatile bool
+	// Samples names the column that counts this column's samples, and Quantile is its rank among them.
+	Samples  string
+	Quantile float64
+	// Waits names the columns that tell how long changes waited that gave this column no sample.
+	Waits []string
+	// Over names the count of the things that this column is the maximum of.
+	Over string
+}
+
+// Visibility says when a column is shown to a person. Machine formats hold every column.
+type Visibility int
+
+// The visibilities, from the last to be dropped on a narrow screen to the first.
+const (
+	Always Visibility = iota
+	// IfAny columns are left out while no row has a value.
+	IfAny
+	// Minor columns are like IfAny ones, but give way when the screen is narrow.
+	Minor
+	// IfNonZero columns are minor, and left out while every value is 0.
+	IfNonZero
+	// Wide columns are shown in wide output, if any row has a value.
+	Wide
+	// OnScreen columns are minor ones that no printer has.
+	OnScreen
+)
+
+// Key is the column's name in JSON, YAML and CSV: its name and its unit.
+func (c Column) Key() string { return c.Name + c.Unit.suffix() }
+
+// Header is the column's name on screen.
+func (c Column) Header() string {
+	header := cmp.Or(c.Short, strings.ToUpper(strings.ReplaceAll(c.Name, "_", "-")))
+	if c.Unit == PerSecond && c.Short == "" {
+		header += "/S"
+	}
+	return header
+}
+
+// Row holds one value for each column of its table.
+type Row []Value
+
+// Table is the result of a view.
+type Table struct {
+	View    string
+	Columns []Column
+	Rows    []Row
+	// Totals are footers, never rows.
+	Totals []Row
+	Notes  []string
+	// Gaps are the notes that tell of missing data.
+	Gaps []string
+}
+
+// Report is what a command prints.
+type Report struct {
+	Title      string
+	Start, End time.Time
+	Labels     map[string]string
+	Tables     []Table
+	// Charts appear in HTML only.
+	Charts []Chart
+}
+
+// Find returns the index of the column with this name, key or header, in any case, or -1.
+func Find(columns []Column, name string) int {
+	name = strings.ReplaceAll(strings.ToLower(name), "-", "_")
+	if i := slices.IndexFunc(columns, func(c Column) bool { return c.Key() == name }); i >= 0 {
+		return i
+	}
+	return slices.IndexFunc(columns, func(c Column) bool {
+		return c.Name == name || strings.EqualFold(strings.ReplaceAll(c.Header(), "-", "_"), name)
+	})
+}
+
+// Cell returns a row's value in the named column, or no value if there is no such column.
+func (t *Table) Cell(row Row, name string) Value {
+	if i := Find(t.Columns, name); i >= 0 {
+		return row[i]
+	}
+	return Value{}
+}
+
+// Visible returns the indexes of the columns that a person is shown.
+func (t *Table) Visible(wide bool) []int {
+	var visible []int
+	for i, c := range t.Columns {
+		decides := i
+		if c.Follows != "" {
+			decides = Find(t.Columns, c.Follows)
+		}
+		telling := func(r Row) bool {
+			return r[decides].Known() && (wide || c.Show != IfNonZero || r[i].Number != 0)
+		}
+		if c.Show == Always || (wide || c.Show != Wide) && slices.ContainsFunc(t.Rows, telling) {
+			visible = append(visible, i)
+		}
+	}
+	return visible
+}
+
+// Identity joins the values that name a row in any run.
+func (t *Table) Identity(row Row) string {
+	var names []string
+	for i, c := range t.Columns {
+		if c.Naming && !c.Volatile && row[i].Known() {
+			names = append(names, row[i].Text)
+		}
+	}
+	return strings.Join(names, " ")
+}
+
+// Sort puts the rows in the order that Order gives.
+func (t *Table) Sort(column int, reverse bool) {
+	sorted := make([]Row, len(t.Rows))
+	for i, row := range t.Order(column, reverse) {
+		sorted[i] = t.Rows[row]
+	}
+	t.Rows = sorted
+}
+
+// Order returns the rows' indexes by a column: numbers from the largest, text from A, and rows
+// without a value last. Rows that tie keep their order.
+func (t *Table) Order(column int, reverse bool) []int {
+	values, order := make([]Value, len(t.Rows)), make([]int, len(t.Rows))
+	for i, row := range t.Rows {
+		values[i], order[i] = row[column], i
+	}
+	sign := 1
+	if reverse {
+		sign = -1
+	}
+	// With the index as the tie-break, the quick unstable sort is stable.
+	slices.SortFunc(order, func(i, j int) int {
+		switch a, b := &values[i], &values[j]; {
+		case a.kind != b.kind:
+			return cmp.Compare(b.kind, a.kind)
+		case a.Number != b.Number:
+			return cmp.Or(sign*cmp.Compare(b.Number, a.Number), i-j)
+		default:
+			return cmp.Or(sign*strings.Compare(a.Text, b.Text), i-j)
+		}
+	})
+	return order
+}

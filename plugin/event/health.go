@@ -1,0 +1,84 @@
+package event
+
+// Area is the kind of data that a source gives. Each view reads one.
+type Area string
+
+// The areas.
+const (
+	AreaSync    Area = "sync"
+	AreaMetrics Area = "metrics"
+	AreaPods    Area = "pods"
+	AreaVolumes Area = "volumes"
+	AreaNodes   Area = "nodes"
+	AreaKarmada Area = "karmada"
+	// AreaAll is for what bears on every view, such as a recording that was cut short.
+	AreaAll Area = "all"
+)
+
+// Areas returns the areas that have sources.
+func Areas() []Area {
+	return []Area{AreaSync, AreaMetrics, AreaPods, AreaVolumes, AreaNodes, AreaKarmada}
+}
+
+// State is how a source is doing.
+type State string
+
+// The states of a source.
+const (
+	Starting    State = "starting"
+	OK          State = "ok"
+	Absent      State = "absent"
+	Forbidden   State = "forbidden"
+	Unreachable State = "unreachable"
+	// Gone sources are no longer expected to answer, as a deleted pod.
+	Gone State = "gone"
+)
+
+// Failing reports whether data that should be there is missing.
+func (s State) Failing() bool { return s == Forbidden || s == Unreachable }
+
+// Health gives the state of one source. A gap is the time between its failing and its next OK.
+type Health struct {
+	Area  Area   `json:"area"`
+	Name  string `json:"name"`
+	State State  `json:"state"`
+	// Detail is the cause and the next step, or progress while starting.
+	Detail string `json:"detail,omitempty"`
+	// URL is where the source was read.
+	URL string `json:"url,omitempty"`
+	// Helper sources only find or name other sources. Alone they are no answer.
+	Helper bool `json:"helper,omitempty"`
+	// Optional sources are done without: their failure leaves no number short.
+	Optional bool `json:"optional,omitempty"`
+	// Denied is the right that was missing.
+	Denied *Denial `json:"denied,omitempty"`
+}
+
+// Denial is a request that RBAC refused.
+type Denial struct {
+	Context string `json:"context"`
+	// Workspace is where to grant the right in kcp. It is empty on plain Kubernetes.
+	Workspace string `json:"workspace,omitempty"`
+	User      string `json:"user,omitempty"`
+	Right     Right  `json:"right"`
+}
+
+// Right is an RBAC rule for one resource or one non-resource URL.
+type Right struct {
+	Verbs    []string `json:"verbs"`
+	Group    string   `json:"group,omitempty"`
+	Resource string   `json:"resource,omitempty"`
+	URL      string   `json:"url,omitempty"`
+}
+
+// Note is a remark for the views of an area. A later one with the same key replaces it; empty text removes it.
+type Note struct {
+	Area Area   `json:"area"`
+	Key  string `json:"key"`
+	Text string `json:"text,omitempty"`
+	// Gap says that data is missing, which fails gates.
+	Gap bool `json:"gap,omitempty"`
+}
+
+func (Health) event() {}
+func (Note) event()   {}
