@@ -1,0 +1,128 @@
+package latency
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+)
+
+// Samples holds the latencies of changes that landed.
+type Samples struct {
+	Latency Dist
+	// Wait and Work split the latency, where the source can tell them.
+	Wait, Work Dist
+}
+
+// Troubles counts what else happened to changes.
+type Troubles struct {
+	Dropped, Errors, Retries int
+	DroppedMax               float64
+}
+
+type recordKind uint8
+
+const (
+	landed recordKind = iota
+	landedSplit
+	dropped
+	failed
+	retried
+)
+
+// record is one thing that happened to a change, at a time in microseconds.
+type record struct {
+	at      int64
+	seconds float64
+	wait    float32
+	kind    recordKind
+}
+
+func (r record) addTo(s *Samples, t *Troubles) {
+	switch r.kind {
+	case landedSplit:
+		s.Wait.Add(float64(r.wait))
+		s.Work.Add(max(0, r.seconds-float64(r.wait)))
+		s.Latency.Add(r.seconds)
+	case landed:
+		s.Latency.Add(r.seconds)
+	case dropped:
+		t.Dropped++
+		t.DroppedMax = max(t.DroppedMax, r.seconds)
+	case failed:
+		t.Errors++
+	case retried:
+		t.Retries++
+	}
+}
+
+// Cell holds the changes of one operation in one scope.
+type Cell struct {
+	event.Scope
+	Op       event.Op
+	samples  Samples
+	troubles Troubles
+	recent   []record // in order of time
+	open     map[uint64]*Change
+}
+
+// AddTo adds up what happened since a time. The zero time means the whole run.
+func (c *Cell) AddTo(s *Samples, t *Troubles, since time.Time) {
+	if !since.IsZero() {
+		for _, r := range c.since(since) {
+			r.addTo(s, t)
+		}
+		return
+	}
+	s.Latency.Merge(&c.samples.Latency)
+	s.Wait.Merge(&c.samples.Wait)
+	s.Work.Merge(&c.samples.Work)
+	t.Dropped += c.troubles.Dropped
+	t.Errors += c.troubles.Errors
+	t.Retries += c.troubles.Retries
+	t.DroppedMax = max(t.DroppedMax, c.troubles.DroppedMax)
+}
+
+// Backlog returns the number of pending changes, and the oldest of them.
+func (c *Cell) Backlog(now time.Time) (pending int, oldest *Change) {
+	for _, change := range c.open {
+		oldest = Older(oldest, change, now)
+	}
+	return len(c.open), oldest
+}
+
+// Pending yields the open changes, in no order.
+func (c *Cell) Pending(yield func(*Change) bool) {
+	for _, change := range c.open {
+		if !yield(change) {
+			return
+		}
+	}
+}
+
+// Dropped returns the number of changes dropped in the whole run.
+func (c *Cell) Dropped() int { return c.troubles.Dropped }
+
+func (c *Cell) since(t time.Time) []record {
+	i, _ := slices.BinarySearchFunc(c.recent, t.UnixMicro(), func(r record, at int64) int { return cmp.Compare(r.at, at) })
+	return c.recent[i:]
+}
+
+func (c *Cell) add(r record, retain bool) {
+	r.addTo(&c.samples, &c.troubles)
+	if !retain {
+		return
+	}
+	// Events arrive nearly in order.
+	i := len(c.recent)
+	for i > 0 && c.recent[i-1].at > r.at {
+		i--
+	}
+	c.recent = slices.Insert(c.recent, i, r)
+}
+
+// Empty reports whether nothing has ever been counted here.
+func (c *Cell) Empty() bool {
+	return len(c.open)+c.samples.Latency.Count() == 0 && c.troubles == Troubles{}
+}

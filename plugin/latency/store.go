@@ -1,0 +1,223 @@
+// Package latency folds changes into latency samples and a backlog, per workspace.
+package latency
+
+import (
+	"slices"
+	"time"
+
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+)
+
+// Options say what a store keeps.
+type Options struct {
+	// Retain is how far back windows can reach. With 0 only the whole run can be asked for.
+	Retain time.Duration
+	// Forget drops a workspace when it is deleted. Otherwise its samples stay part of the run.
+	Forget bool
+	// Workspace limits the timeline to a workspace and those below it.
+	Workspace string
+	// OnLanded, if set, is told of each sample.
+	OnLanded func(w *Workspace, c *Change)
+}
+
+// Store holds the changes of a run.
+type Store struct {
+	Workspaces map[string]*Workspace
+	Timeline   Timeline
+
+	options Options
+	paths   map[string]string
+	open    map[uint64]*Change
+	backlog int // the open changes that the timeline covers
+	pruned  time.Time
+}
+
+// NewStore returns an empty store.
+func NewStore(options Options) *Store {
+	return &Store{Workspaces: map[string]*Workspace{}, options: options, paths: map[string]string{}, open: map[uint64]*Change{}}
+}
+
+// PathOf returns the path of a logical cluster, and whether anything is known of that cluster.
+func (s *Store) PathOf(cluster string) (string, bool) {
+	if w, ok := s.Workspaces[cluster]; ok {
+		return w.Name(), true
+	}
+	path, ok := s.paths[cluster]
+	return path, ok
+}
+
+// Pending returns the number of open changes.
+func (s *Store) Pending() int { return len(s.open) }
+
+// Apply folds in an event. Those of other kinds only make time pass.
+func (s *Store) Apply(at time.Time, e event.Event) {
+	switch e := e.(type) {
+	case event.Started:
+		s.start(at, e)
+	case event.Ended:
+		s.end(at, e)
+	case event.Failed:
+		if c, ok := s.open[e.ID]; ok {
+			if c.LastError = e.Error; !e.Past {
+				c.cell.add(record{at: at.UnixMicro(), kind: failed}, s.options.Retain > 0)
+			}
+		}
+	case event.Retried:
+		if c, ok := s.open[e.ID]; ok {
+			c.Retries++
+			c.cell.add(record{at: at.UnixMicro(), kind: retried}, s.options.Retain > 0)
+		}
+	case event.Objects:
+		if _, known := s.Workspaces[e.Cluster]; known || e.Count > 0 {
+			s.workspace(e.Cluster).count(e)
+		}
+	case event.Path:
+		s.paths[e.Cluster] = e.Path
+		if w, ok := s.Workspaces[e.Cluster]; ok {
+			w.Path = e.Path
+		}
+	case event.Workspace:
+		s.describe(e)
+	case event.End:
+		s.freeze(at, e.Service)
+	case event.Tick:
+		s.Timeline.backlog(at, s.backlog)
+	}
+	if s.options.Retain > 0 && at.Sub(s.pruned) > s.options.Retain/10 {
+		s.prune(at)
+	}
+}
+
+func (s *Store) workspace(cluster string) *Workspace {
+	w, ok := s.Workspaces[cluster]
+	if !ok {
+		w = &Workspace{Workspace: event.Workspace{Cluster: cluster, Path: s.paths[cluster]}}
+		s.Workspaces[cluster] = w
+	}
+	return w
+}
+
+func (s *Store) describe(e event.Workspace) {
+	w := s.workspace(e.Cluster)
+	if e.Path == "" {
+		e.Path = w.Path
+	}
+	if !e.Gone {
+		w.Workspace = e
+		return
+	}
+	w.Gone = true
+	w.Objects = nil
+	if s.options.Forget || !slices.ContainsFunc(w.Cells, func(c *Cell) bool { return !c.Empty() }) {
+		delete(s.Workspaces, e.Cluster)
+		delete(s.paths, e.Cluster)
+	}
+}
+
+func (s *Store) start(at time.Time, e event.Started) {
+	c, amended := s.open[e.ID]
+	if amended {
+		s.release(c)
+	} else {
+		c = &Change{}
+		s.open[e.ID] = c
+	}
+	w := s.workspace(e.Cluster)
+	c.Started, c.Start, c.cell = e, at, w.cell(e.Scope, e.Op)
+	c.Scope = c.cell.Scope // share its strings
+	if c.cell.open == nil {
+		c.cell.open = map[uint64]*Change{}
+	}
+	c.cell.open[e.ID] = c
+	if c.charted = Within(w.Name(), s.options.Workspace); c.charted {
+		s.backlog++
+	}
+	s.Timeline.backlog(at, s.backlog)
+}
+
+func (s *Store) release(c *Change) {
+	if delete(c.cell.open, c.ID); len(c.cell.open) == 0 {
+		c.cell.open = nil // a map never shrinks, and most cells are idle most of the time
+	}
+	if c.charted {
+		s.backlog--
+	}
+}
+
+func (s *Store) end(at time.Time, e event.Ended) {
+	c, ok := s.open[e.ID]
+	if !ok {
+		return
+	}
+	delete(s.open, e.ID)
+	s.release(c)
+	c.Until = at
+	if e.Copy != "" {
+		c.Copy = e.Copy
+	}
+	r := record{at: at.UnixMicro(), seconds: c.Age(at).Seconds()}
+	w, known := s.Workspaces[c.Cluster]
+	switch {
+	case !known:
+	case e.Outcome == event.Dropped:
+		r.kind = dropped
+		c.cell.add(r, s.options.Retain > 0)
+	case e.Outcome == event.Landed && !c.Inexact:
+		if c.Source == event.FromLogs && c.Op != event.Upsync {
+			r.kind, r.wait = landedSplit, float32(max(0, e.Wait.Seconds()))
+		}
+		c.cell.add(r, s.options.Retain > 0)
+		s.landed(w, c, r.seconds)
+	}
+	s.Timeline.backlog(at, s.backlog)
+}
+
+func (s *Store) landed(w *Workspace, c *Change, seconds float64) {
+	if c.Op == event.Upsync {
+		return
+	}
+	var stale time.Time
+	if s.options.Retain > 0 {
+		stale = c.Until.Add(-s.options.Retain / 3)
+	}
+	w.rank(c, stale)
+	if c.charted {
+		s.Timeline.sample(c.Until, Track{c.Source, Direction(c.Op)}, seconds)
+	}
+	if s.options.OnLanded != nil {
+		s.options.OnLanded(w, c)
+	}
+}
+
+// freeze stops open changes from ageing, and frees their ids for the next file.
+func (s *Store) freeze(at time.Time, service string) {
+	s.Timeline.backlog(at, s.backlog)
+	for id, c := range s.open {
+		if service == "" || c.Service == service {
+			c.Until = at
+			delete(s.open, id)
+		}
+	}
+}
+
+func (s *Store) prune(now time.Time) {
+	s.pruned = now
+	for _, w := range s.Workspaces {
+		for _, c := range w.Cells {
+			if kept := c.since(now.Add(-s.options.Retain)); len(kept) < len(c.recent) {
+				c.recent = append([]record(nil), kept...)
+			}
+		}
+	}
+}
+
+// Direction returns "down" or "up", or the operation itself where it is neither.
+func Direction(op event.Op) string {
+	switch {
+	case op.Down():
+		return "down"
+	case op == event.Status:
+		return "up"
+	}
+	return string(op)
+}

@@ -1,0 +1,122 @@
+package latency
+
+import (
+	"time"
+
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+)
+
+// mostSlots bounds a timeline. A longer run gets wider slots.
+const mostSlots = 240
+
+// Track is one line of a timeline.
+type Track struct {
+	Source    event.Source
+	Direction string
+}
+
+// Slot is a stretch of time.
+type Slot struct {
+	Latency map[Track]*Dist
+	// Backlog is the most changes that were pending at once.
+	Backlog int
+}
+
+// Timeline holds latency and backlog over time.
+type Timeline struct {
+	Start time.Time
+	Width time.Duration
+	Slots []Slot
+	level int
+}
+
+// Peak returns the largest backlog in the slots that end after a time.
+func (t *Timeline) Peak(since time.Time) int {
+	peak := 0
+	for i, slot := range t.Slots {
+		if t.Start.Add(time.Duration(i+1) * t.Width).After(since) {
+			peak = max(peak, slot.Backlog)
+		}
+	}
+	return peak
+}
+
+// slot returns the slot of a time, making room for it.
+func (t *Timeline) slot(at time.Time) *Slot {
+	if t.Slots == nil {
+		t.Start, t.Width = at, time.Second
+	}
+	for at.Sub(t.Start)/t.Width >= mostSlots {
+		t.widen()
+	}
+	i := max(0, int(at.Sub(t.Start)/t.Width))
+	for len(t.Slots) <= i {
+		t.Slots = append(t.Slots, Slot{Backlog: t.level})
+	}
+	return &t.Slots[i]
+}
+
+func (t *Timeline) widen() {
+	wider := make([]Slot, (len(t.Slots)+1)/2)
+	for i, slot := range t.Slots {
+		into := &wider[i/2]
+		into.Backlog = max(into.Backlog, slot.Backlog)
+		for track, dist := range slot.Latency {
+			into.dist(track).Merge(dist)
+		}
+	}
+	t.Slots, t.Width = wider, 2*t.Width
+}
+
+func (s *Slot) dist(track Track) *Dist {
+	dist, ok := s.Latency[track]
+	if !ok {
+		if s.Latency == nil {
+			s.Latency = map[Track]*Dist{}
+		}
+		dist = &Dist{}
+		s.Latency[track] = dist
+	}
+	return dist
+}
+
+func (t *Timeline) sample(at time.Time, track Track, seconds float64) {
+	t.slot(at).dist(track).Add(seconds)
+}
+
+// backlog notes the number of pending changes. That is the number now, even if the event is dated back.
+func (t *Timeline) backlog(at time.Time, pending int) {
+	t.slot(at)
+	last := &t.Slots[len(t.Slots)-1]
+	last.Backlog = max(last.Backlog, pending)
+	t.level = pending
+}
+
+// History rebuilds the timeline of some cells from what is retained, in n slots between two times.
+// A slot's backlog counts the changes that were pending at its end.
+func History(cells []*Cell, from, to time.Time, n int) Timeline {
+	t := Timeline{Start: from, Width: max(time.Microsecond, to.Sub(from)/time.Duration(n)), Slots: make([]Slot, n)}
+	index := func(at time.Time) int { return min(max(int(at.Sub(from)/t.Width), 0), n-1) }
+	steps := make([]int, n)
+	for _, c := range cells {
+		for _, r := range c.since(from) {
+			if r.kind > dropped {
+				continue
+			}
+			end := time.UnixMicro(r.at)
+			steps[index(end.Add(-time.Duration(r.seconds*float64(time.Second))))]++
+			steps[index(end)]--
+			if r.kind != dropped && c.Op != event.Upsync {
+				t.Slots[index(end)].dist(Track{c.Source, Direction(c.Op)}).Add(r.seconds)
+			}
+		}
+		for _, change := range c.open {
+			steps[index(change.Start)]++
+		}
+	}
+	for i, step := range steps {
+		t.level += step
+		t.Slots[i].Backlog = t.level
+	}
+	return t
+}

@@ -1,0 +1,109 @@
+package latency
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+)
+
+// slowestKept is the number of slow changes that each workspace remembers by name.
+const slowestKept = 5
+
+// Change is one change to one object.
+type Change struct {
+	event.Started
+	Start time.Time
+	// Until is when it landed, or when observation stopped. It is zero while the change ages.
+	Until     time.Time
+	Retries   int
+	LastError string
+	cell      *Cell
+	charted   bool
+}
+
+// Age returns how long the change has waited.
+func (c *Change) Age(now time.Time) time.Duration {
+	if !c.Until.IsZero() {
+		now = c.Until
+	}
+	return max(0, now.Sub(c.Start))
+}
+
+// Older returns the change that has waited longer. Either may be nil.
+func Older(a, b *Change, now time.Time) *Change {
+	if a == nil || b == nil {
+		return cmp.Or(a, b)
+	}
+	if cmp.Or(cmp.Compare(b.Age(now), a.Age(now)), cmp.Compare(a.ID, b.ID)) > 0 {
+		return b
+	}
+	return a
+}
+
+// Workspace holds all that is known of one logical cluster.
+type Workspace struct {
+	event.Workspace
+	Cells   []*Cell
+	Objects []event.Objects
+	// Slowest holds a few of the slowest changes that landed.
+	Slowest []*Change
+}
+
+// Name returns the path, or the cluster id where the path is not known.
+func (w *Workspace) Name() string { return cmp.Or(w.Path, w.Cluster) }
+
+// CopyResource returns what the service cluster of a scope calls its resource.
+func (w *Workspace) CopyResource(scope event.Scope) string {
+	for _, objects := range w.Objects {
+		if objects.Scope == scope && objects.CopyResource != "" {
+			return objects.CopyResource
+		}
+	}
+	return scope.Resource
+}
+
+// Within reports whether a workspace's name is root or lies below it. Every name is within "".
+func Within(name, root string) bool {
+	rest, found := strings.CutPrefix(name, root)
+	return root == "" || found && (rest == "" || rest[0] == ':')
+}
+
+func (w *Workspace) cell(scope event.Scope, op event.Op) *Cell {
+	for _, c := range w.Cells {
+		if c.Op == op && c.Scope == scope {
+			return c
+		}
+	}
+	c := &Cell{Scope: scope, Op: op}
+	w.Cells = append(w.Cells, c)
+	return c
+}
+
+func (w *Workspace) count(objects event.Objects) {
+	w.Objects = slices.DeleteFunc(w.Objects, func(o event.Objects) bool { return o.Scope == objects.Scope })
+	w.Objects = append(w.Objects, objects)
+}
+
+// rank keeps a landed change if it is among the slowest. Those that landed before stale give way first.
+func (w *Workspace) rank(change *Change, stale time.Time) {
+	if len(w.Slowest) < slowestKept {
+		w.Slowest = append(w.Slowest, change)
+		return
+	}
+	fastest, least := -1, change.Age(change.Until)
+	for i, c := range w.Slowest {
+		if c.Until.Before(stale) {
+			fastest = i
+			break
+		}
+		if age := c.Age(c.Until); age < least {
+			fastest, least = i, age
+		}
+	}
+	if fastest >= 0 {
+		w.Slowest[fastest] = change
+	}
+}

@@ -1,0 +1,202 @@
+package monitor
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/series"
+)
+
+// mostGaps is the number of gaps that a source remembers.
+const mostGaps = 100
+
+// Source is the health of one source, with its past.
+type Source struct {
+	event.Health
+	// Since is when it began to fail, and Cause is why.
+	Since time.Time
+	Cause string
+	// Answered says that it has been OK at some time.
+	Answered bool
+	gaps     []gap
+}
+
+type gap struct {
+	from, to time.Time
+	cause    string
+}
+
+func (s *Snapshot) health(at time.Time, e event.Health) {
+	k := key{e.Area, e.Name}
+	source := s.sources[k]
+	if source == nil {
+		source = &Source{}
+		s.sources[k] = source
+	}
+	switch {
+	case e.State.Failing() && source.Since.IsZero():
+		source.Since, source.Cause = at, e.Detail
+	case e.State == event.OK && !source.Since.IsZero():
+		source.gaps = append(source.gaps[max(0, len(source.gaps)+1-mostGaps):], gap{source.Since, at, source.Cause})
+		source.Since = time.Time{}
+	}
+	source.Health = e
+	source.Answered = source.Answered || e.State == event.OK
+	if e.State != event.Gone {
+		return
+	}
+	if s.forget || len(source.gaps) == 0 && !source.Answered {
+		delete(s.sources, k)
+	}
+	// What a component used while it was there is a part of the run.
+	if t := s.targets[k]; t != nil && !s.forget && e.Area == event.AreaMetrics {
+		t.Gone = true
+	} else {
+		delete(s.targets, k)
+	}
+}
+
+// Sources returns the sources that are expected to answer, by name.
+func (s *Snapshot) Sources() []*Source {
+	return slices.DeleteFunc(sorted(s.sources), func(source *Source) bool { return source.State == event.Gone })
+}
+
+// SourceOf returns the health of a target, or nil.
+func (s *Snapshot) SourceOf(t event.Target) *Source { return s.sources[key{t.Area, t.Name}] }
+
+// Starting reports whether a source of the given areas, or any source, has yet to give its first answer.
+func (s *Snapshot) Starting(areas ...event.Area) bool {
+	for _, source := range s.sources {
+		if source.State == event.Starting && (len(areas) == 0 || slices.Contains(areas, source.Area)) {
+			return true
+		}
+	}
+	return false
+}
+
+// Answered reports whether any source of the given areas, or any source, has given data.
+func (s *Snapshot) Answered(areas ...event.Area) bool {
+	for _, source := range s.sources {
+		if source.Answered && !source.Helper && (len(areas) == 0 || slices.Contains(areas, source.Area)) {
+			return true
+		}
+	}
+	return false
+}
+
+// Failure returns why no source has answered, or nil if one has or none has failed.
+func (s *Snapshot) Failure() error {
+	if s.Answered() {
+		return nil
+	}
+	sources := s.Sources()
+	found := slices.ContainsFunc(sources, func(source *Source) bool { return source.Answered && !source.Optional })
+	sources = slices.DeleteFunc(sources, func(source *Source) bool {
+		return source.State == event.OK || source.State == event.Starting || source.Optional && found
+	})
+	if len(sources) == 0 {
+		return nil
+	}
+	// What the main job lacks says the most.
+	weight := func(source *Source) (weight int) {
+		for _, telling := range []bool{!source.Optional, source.Area == event.AreaSync, source.State != event.Absent} {
+			if weight *= 2; telling {
+				weight++
+			}
+		}
+		return weight
+	}
+	first := slices.MaxFunc(sources, func(a, b *Source) int { return weight(a) - weight(b) })
+	return fmt.Errorf("%s: %s", first.Name, first.Detail)
+}
+
+// Notes returns what a reader of some areas and targets should know about the time since, and which of that is missing data.
+func (s *Snapshot) Notes(since time.Time, areas []event.Area, targets []*series.Target) (notes, gaps []string) {
+	// Sources that fail alike, as 500 kubelets may, share one note.
+	type trouble struct {
+		text string
+		gap  bool
+	}
+	var troubles []trouble
+	names := map[trouble][]string{}
+	add := func(source *Source, text string, missing bool) {
+		t := trouble{text, missing && !source.Optional}
+		if names[t] == nil {
+			troubles = append(troubles, t)
+		}
+		if !slices.Contains(names[t], source.Name) {
+			names[t] = append(names[t], source.Name)
+		}
+	}
+	read := map[*Source]bool{}
+	for _, t := range targets {
+		read[s.SourceOf(t.Target)] = true
+	}
+	answered := s.Answered(areas...)
+	for _, source := range sorted(s.sources) {
+		// That something optional does not exist matters only when nothing else does.
+		if !read[source] && !slices.Contains(areas, source.Area) || source.Optional && source.State == event.Absent && answered {
+			continue
+		}
+		if text := source.trouble(); text != "" {
+			add(source, text, source.State != event.Absent)
+		}
+		if text := source.pastGaps(since); text != "" {
+			add(source, text, true)
+		}
+	}
+	for _, t := range troubles {
+		note := listed(names[t]) + ": " + t.text
+		if notes = append(notes, note); t.gap {
+			gaps = append(gaps, note)
+		}
+	}
+	for _, note := range sorted(s.notes) {
+		if note.Area == event.AreaAll || slices.Contains(areas, note.Area) {
+			if notes = append(notes, note.Text); note.Gap {
+				gaps = append(gaps, note.Text)
+			}
+		}
+	}
+	return notes, gaps
+}
+
+func (s *Source) trouble() string {
+	switch {
+	case s.State == event.Starting:
+		return strings.TrimSuffix("no answer yet: "+s.Detail, ": ")
+	case s.State.Failing() && s.Answered:
+		return fmt.Sprintf("not seen since %s: %s", clock(s.Since), s.Detail)
+	case s.State.Failing(), s.State == event.Absent:
+		return s.Detail
+	}
+	return ""
+}
+
+func (s *Source) pastGaps(since time.Time) string {
+	gaps := slices.DeleteFunc(slices.Clone(s.gaps), func(g gap) bool { return g.to.Before(since) })
+	if len(gaps) == 0 {
+		return ""
+	}
+	last := gaps[len(gaps)-1]
+	text := fmt.Sprintf("gap from %s to %s (%s)", clock(last.from), clock(last.to), last.cause)
+	if len(gaps) > 1 {
+		text = fmt.Sprintf("%d gaps, the last %s", len(gaps), text)
+	}
+	if s.Area == event.AreaSync && !s.Helper {
+		text += "; what changed meanwhile gives no sample"
+	}
+	return text
+}
+
+func clock(t time.Time) string { return t.UTC().Format("15:04:05Z") }
+
+func listed(names []string) string {
+	if len(names) > 4 {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:3], ", "), len(names)-3)
+	}
+	return strings.Join(names, ", ")
+}

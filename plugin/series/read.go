@@ -1,0 +1,129 @@
+package series
+
+import (
+	"iter"
+	"math"
+	"time"
+)
+
+// Sum is a number that may be unknown. Adding unknowns leaves it unknown, never 0.
+type Sum struct {
+	Value float64
+	Known bool
+}
+
+// Known makes a known number.
+func Known(value float64) Sum { return Sum{value, true} }
+
+// Add adds other, if that is known.
+func (s *Sum) Add(other Sum) {
+	if other.Known {
+		*s = Known(s.Value + other.Value)
+	}
+}
+
+// Reading is one series over a window.
+type Reading struct {
+	Labels Labels
+	// Value is the last one scraped. It is unknown once the series or its target has gone.
+	Value Sum
+	// Increase and Rate are what a counter gained, or a histogram's or summary's count.
+	Increase, Rate Sum
+	// Total is the sum of a histogram's or summary's observations, and Buckets holds them.
+	Total   Sum
+	Buckets Histogram
+
+	series *series
+}
+
+// SinceStart reports whether readings cover the process's life, as there is no second scrape to subtract.
+func (t *Target) SinceStart(since time.Time) bool {
+	return t.Saved || t.Scrapes == 1 && since.IsZero()
+}
+
+// Read yields each series of a family over the time since. The zero time means the whole run.
+func (t *Target) Read(family string, since time.Time) iter.Seq[Reading] {
+	return func(yield func(Reading) bool) {
+		f, ok := t.Families[family]
+		if !ok {
+			return
+		}
+		seconds := t.covered.growth(since).value
+		for _, s := range f.series {
+			r := Reading{Labels: s.labels, series: s, Value: Sum{s.now.value, s.seen.Equal(t.At) && !t.Gone}}
+			switch {
+			case !f.Cumulative():
+				r.Buckets = s.now.buckets
+			case t.SinceStart(since):
+				r.Increase, r.Total, r.Buckets = Known(s.now.value), Known(s.now.sum), s.now.buckets
+			case seconds > 0:
+				gained := s.total.growth(since)
+				r.Increase, r.Rate = Known(gained.value), Known(gained.value/seconds)
+				r.Total, r.Buckets = Known(gained.sum), gained.buckets
+			}
+			if !yield(r) {
+				return
+			}
+		}
+	}
+}
+
+// Sum adds up the series of a family.
+func (t *Target) Sum(family string, since time.Time) Reading {
+	var sum Reading
+	for r := range t.Read(family, since) {
+		sum.Add(r)
+	}
+	return sum
+}
+
+// Add sums other into r.
+func (r *Reading) Add(other Reading) {
+	r.Value.Add(other.Value)
+	r.Increase.Add(other.Increase)
+	r.Rate.Add(other.Rate)
+	r.Total.Add(other.Total)
+	r.Buckets.Add(other.Buckets)
+}
+
+// Zero returns a reading of nothing, known as far as r is. It stands in for the errors among requests that had none.
+func (r *Reading) Zero() Reading {
+	return Reading{Increase: Sum{Known: r.Increase.Known}, Rate: Sum{Known: r.Rate.Known}}
+}
+
+// Stated returns a quantile that a summary gives itself. It cannot be merged or windowed.
+func (r *Reading) Stated(q float64) Sum {
+	for _, stated := range r.series.quantiles {
+		if stated.GetQuantile() == q && !math.IsNaN(stated.GetValue()) {
+			return Known(stated.GetValue())
+		}
+	}
+	return Sum{}
+}
+
+// Curve returns the sum of some of a family's series at each retained scrape since a time:
+// the rate for a cumulative family, and the value for any other.
+func (t *Target) Curve(family string, since time.Time, keep func(Labels) bool) []Point {
+	f, ok := t.Families[family]
+	if !ok {
+		return nil
+	}
+	var curve []Point
+	var before point
+	for _, scrape := range t.covered {
+		sum := 0.0
+		for _, s := range f.series {
+			switch {
+			case !keep(s.labels):
+			case f.Cumulative():
+				sum += (s.total.at(scrape.at).value - s.total.at(before.at).value) / (scrape.value - before.value)
+			default:
+				sum += s.total.at(scrape.at).value
+			}
+		}
+		if before = scrape; scrape.at.After(since) && !math.IsNaN(sum) && !math.IsInf(sum, 0) {
+			curve = append(curve, Point{scrape.at, sum})
+		}
+	}
+	return curve
+}

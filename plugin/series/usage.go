@@ -1,0 +1,101 @@
+package series
+
+import (
+	"slices"
+	"time"
+)
+
+// mostPoints bounds a usage curve. A longer run gets coarser points.
+const mostPoints = 2048
+
+// Point is a value at a time.
+type Point struct {
+	At    time.Time
+	Value float64
+}
+
+// Usage is a process's CPU, in cores, and memory, in bytes, over the whole run.
+type Usage struct {
+	CPU, Memory      []Point
+	cpuTime, covered float64
+}
+
+func (u *Usage) add(t *Target) {
+	if memory := t.Sum(Memory, time.Time{}).Value; memory.Known {
+		u.Memory = thin(append(u.Memory, Point{t.At, memory.Value}), func(a, b float64) float64 { return max(a, b) })
+	}
+	cpu, covered := t.Sum(CPU, time.Time{}), t.covered.last().value
+	if cpu.Rate.Known && covered > u.covered {
+		cores := (cpu.Increase.Value - u.cpuTime) / (covered - u.covered)
+		u.CPU = thin(append(u.CPU, Point{t.At, cores}), func(a, b float64) float64 { return (a + b) / 2 })
+		u.cpuTime, u.covered = cpu.Increase.Value, covered
+	}
+}
+
+// CPUUse adds up the CPU of targets since a time. Its rate is the mean over all of that time:
+// a pod that replaced another is not counted as running beside it.
+func CPUUse(targets []*Target, since time.Time) Reading {
+	var use Reading
+	var from, to time.Time
+	for _, t := range targets {
+		if from.IsZero() || t.first.Before(from) {
+			from = t.first
+		}
+		to = latest(to, t.At)
+	}
+	from = latest(from, since)
+	someLeft := slices.ContainsFunc(targets, func(t *Target) bool { return t.Gone })
+	for _, t := range targets {
+		cpu := t.Sum(CPU, since)
+		if someLeft && to.After(from) {
+			cpu.Rate.Value *= max(0, t.At.Sub(latest(t.first, from)).Seconds()) / to.Sub(from).Seconds()
+		}
+		use.Add(cpu)
+	}
+	return use
+}
+
+// PeakMemory returns the most memory that targets held together at any scrape since a time.
+func PeakMemory(targets []*Target, since time.Time) Sum {
+	type step struct {
+		Point
+		target int
+	}
+	var steps []step
+	for i, t := range targets {
+		for _, p := range t.Usage.Memory {
+			steps = append(steps, step{p, i})
+		}
+		if t.Gone && len(t.Usage.Memory) > 0 {
+			steps = append(steps, step{Point{At: t.At}, i})
+		}
+	}
+	slices.SortStableFunc(steps, func(a, b step) int { return a.At.Compare(b.At) })
+	var peak Sum
+	held, sum := make([]float64, len(targets)), 0.0
+	for _, s := range steps {
+		sum, held[s.target] = sum+s.Value-held[s.target], s.Value
+		if !s.At.Before(since) || s.At.IsZero() {
+			peak = Known(max(peak.Value, sum))
+		}
+	}
+	return peak
+}
+
+func latest(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}
+
+// thin joins the points of a full curve's older half in pairs, which keeps the newest as they are.
+func thin(points []Point, join func(a, b float64) float64) []Point {
+	if len(points) < mostPoints {
+		return points
+	}
+	for i := range mostPoints / 4 {
+		points[i] = Point{points[2*i+1].At, join(points[2*i].Value, points[2*i+1].Value)}
+	}
+	return append(points[:mostPoints/4], points[mostPoints/2:]...)
+}
