@@ -1,0 +1,113 @@
+package kube
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+)
+
+const (
+	userAgent = "kubectl-kcp-metrics"
+	// patience is how long a request may take, unless --request-timeout says otherwise.
+	patience = 10 * time.Second
+	// LargestObject is the most bytes that one object or one answer to Get may have.
+	LargestObject = 16 << 20
+)
+
+// Endpoint is a URL together with the way to reach it. It only ever reads, and follows no redirect.
+type Endpoint struct {
+	URL string
+
+	transport http.RoundTripper
+	// context names the credentials that are sent. It is empty if there are none.
+	context string
+	timeout time.Duration
+	// workspace and right say where and what to grant when a request is refused.
+	workspace string
+	right     *event.Right
+}
+
+// Anonymous returns an endpoint that gets no credentials.
+func Anonymous(url string) Endpoint { return Endpoint{URL: url, transport: http.DefaultTransport} }
+
+// Sub returns the endpoint of a path below e.
+func (e Endpoint) Sub(path string) Endpoint {
+	e.URL += path
+	return e
+}
+
+// GrantedIn returns e, knowing the kcp workspace in which rights to it are granted.
+func (e Endpoint) GrantedIn(workspace string) Endpoint {
+	e.workspace = workspace
+	return e
+}
+
+// Needing returns e, knowing that one right opens all below it.
+func (e Endpoint) Needing(right event.Right) Endpoint {
+	e.right = &right
+	return e
+}
+
+// Timeout returns how long a request may take.
+func (e Endpoint) Timeout() time.Duration { return cmp.Or(e.timeout, patience) }
+
+// Open returns the body of a path, if the server begins to answer in time. Any status but 200 is an *Error.
+func (e Endpoint) Open(ctx context.Context, path, accept string) (io.ReadCloser, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	late := time.AfterFunc(e.Timeout(), func() { cancel(context.DeadlineExceeded) })
+	defer late.Stop()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, e.URL+path, nil)
+	if err != nil {
+		cancel(nil)
+		return nil, fmt.Errorf("%w; give a full URL, as https://HOST:PORT/metrics", err)
+	}
+	request.Header.Set("Accept", accept)
+	request.Header.Set("User-Agent", userAgent)
+	response, err := (&http.Client{Transport: e.transport, CheckRedirect: stay}).Do(request)
+	if err != nil {
+		cancel(nil)
+		return nil, e.Failure(err)
+	}
+	opened := body{response.Body, cancel}
+	if response.StatusCode != http.StatusOK {
+		defer opened.Close()
+		return nil, e.refusal(response, path)
+	}
+	return opened, nil
+}
+
+// stay refuses a redirect: the transport would add the credentials wherever it led.
+func stay(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+
+type body struct {
+	io.ReadCloser
+	cancel context.CancelCauseFunc
+}
+
+func (b body) Close() error {
+	defer b.cancel(nil)
+	return b.ReadCloser.Close()
+}
+
+// Get reads the JSON at a path.
+func Get[T any](ctx context.Context, e Endpoint, path string) (T, error) {
+	var value T
+	ctx, cancel := context.WithTimeout(ctx, e.Timeout())
+	defer cancel()
+	in, err := e.Open(ctx, path, "application/json")
+	if err != nil {
+		return value, err
+	}
+	defer in.Close()
+	if err := json.UnmarshalRead(io.LimitReader(in, LargestObject), &value); err != nil {
+		return value, e.Failure(err)
+	}
+	return value, nil
+}

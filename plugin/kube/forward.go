@@ -1,0 +1,133 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/tools/portforward"
+	"k8s.io/client-go/transport/spdy"
+	"k8s.io/streaming/pkg/httpstream"
+
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+)
+
+type dialFunc func(ctx context.Context, network, address string) (net.Conn, error)
+
+// dialer returns a way to connect to a pod's loopback by port-forward. It opens no local port.
+func (c *Cluster) dialer(p PodPort) dialFunc {
+	return func(context.Context, string, string) (net.Conn, error) {
+		path := CorePath(p.Namespace, "pods/"+p.Name+"/portforward")
+		conn, err := c.forward(path, p.Port)
+		if err == nil {
+			return conn, nil
+		}
+		if strings.Contains(err.Error(), "forbidden") {
+			right := event.Right{Verbs: []string{"get", "create"}, Resource: "pods/portforward"}
+			return nil, c.Server().Needing(right).denial(err.Error(), path)
+		}
+		return nil, Explain(fmt.Errorf("port-forward to %s/%s failed: %w; try `kubectl port-forward`", p.Namespace, p.Name, err))
+	}
+}
+
+func (c *Cluster) forward(path string, port int) (net.Conn, error) {
+	address, err := url.Parse(c.Server().URL + path)
+	if err != nil {
+		return nil, err
+	}
+	transport, upgrader, err := spdy.RoundTripperFor(c.config)
+	if err != nil {
+		return nil, err
+	}
+	websocket, err := portforward.NewSPDYOverWebsocketDialerForStreaming(address, c.config)
+	if err != nil {
+		return nil, err
+	}
+	older := spdy.NewDialerForStreaming(upgrader, &http.Client{Transport: transport, CheckRedirect: stay}, http.MethodPost, address)
+	connection, _, err := portforward.NewFallbackDialerForStreaming(websocket, older, func(err error) bool {
+		return httpstream.IsUpgradeFailure(err) || httpstream.IsHTTPSProxyError(err)
+	}).Dial(portforward.PortForwardProtocolV1Name)
+	if err != nil {
+		return nil, err
+	}
+	stream := func(kind string) (httpstream.Stream, error) {
+		headers := http.Header{}
+		headers.Set(corev1.StreamType, kind)
+		headers.Set(corev1.PortHeader, strconv.Itoa(port))
+		headers.Set(corev1.PortForwardRequestIDHeader, "0")
+		return connection.CreateStream(headers)
+	}
+	errorStream, err := stream(corev1.StreamTypeError)
+	if err != nil {
+		connection.Close()
+		return nil, err
+	}
+	errorStream.Close() // our direction only
+	data, err := stream(corev1.StreamTypeData)
+	if err != nil {
+		connection.Close()
+		return nil, err
+	}
+	t := &tunnel{connection: connection, complaint: make(chan string, 1)}
+	var far net.Conn
+	t.Conn, far = net.Pipe()
+	go func() {
+		complaint, _ := io.ReadAll(io.LimitReader(errorStream, 4<<10)) // empty if all went well
+		t.complaint <- string(complaint)
+	}()
+	go pump(far, data, far)
+	go pump(data, far, data)
+	return t, nil
+}
+
+func pump(to io.Writer, from io.Reader, then io.Closer) {
+	_, _ = io.Copy(to, from) // the reader of the other end sees the break
+	then.Close()
+}
+
+// tunnel is a connection through a port-forward of its own.
+type tunnel struct {
+	net.Conn
+	connection httpstream.Connection
+	complaint  chan string
+}
+
+// Read puts the kubelet's own words, such as "connection refused", in place of a bare EOF.
+func (t *tunnel) Read(p []byte) (int, error) {
+	n, err := t.Conn.Read(p)
+	if err == io.EOF {
+		select {
+		case complaint := <-t.complaint:
+			if complaint != "" {
+				err = fmt.Errorf("port-forward: %s", complaint)
+			}
+		case <-time.After(100 * time.Millisecond):
+		}
+	}
+	return n, err
+}
+
+func (t *tunnel) Close() error {
+	t.Conn.Close()
+	return t.connection.Close()
+}
+
+// Forward returns a pod's port as plain HTTP, without credentials.
+func (c *Cluster) Forward(p PodPort) Endpoint {
+	return Endpoint{URL: p.url("http"), timeout: c.timeout, transport: podTransport(c.dialer(p))}
+}
+
+func podTransport(dial dialFunc) *http.Transport {
+	return &http.Transport{DialContext: dial, IdleConnTimeout: 90 * time.Second}
+}
+
+func (p PodPort) url(scheme string) string {
+	return fmt.Sprintf("%s://%s.%s.pod:%d", scheme, p.Name, p.Namespace, p.Port)
+}

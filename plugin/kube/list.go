@@ -1,0 +1,146 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/url"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/tidwall/gjson"
+)
+
+// Collection is the objects of one resource at one endpoint.
+type Collection struct {
+	Endpoint Endpoint
+	// Path is as /apis/GROUP/VERSION/PLURAL.
+	Path string
+	// Labels and Fields are selectors.
+	Labels, Fields string
+}
+
+// Meta is the part of an object's metadata that is used.
+type Meta struct {
+	Name        string            `json:"name"`
+	Namespace   string            `json:"namespace"`
+	UID         string            `json:"uid"`
+	Labels      map[string]string `json:"labels"`
+	Annotations map[string]string `json:"annotations"`
+}
+
+// Object is embedded in the types that are read from an API.
+type Object struct {
+	Metadata Meta `json:"metadata"`
+}
+
+// Key identifies the object among those of its resource, in any logical cluster.
+func (o Object) Key() string {
+	return o.Metadata.Annotations[ClusterAnnotation] + "|" + o.Metadata.Namespace + "/" + o.Metadata.Name
+}
+
+func (c Collection) with(query url.Values) string {
+	if c.Labels != "" {
+		query.Set("labelSelector", c.Labels)
+	}
+	if c.Fields != "" {
+		query.Set("fieldSelector", c.Fields)
+	}
+	if len(query) == 0 {
+		return c.Path
+	}
+	return c.Path + "?" + query.Encode()
+}
+
+// List returns a collection's objects.
+func List[T any](ctx context.Context, c Collection) ([]T, error) {
+	var items []T
+	_, err := c.each(ctx, url.Values{}, func(raw []byte) error { return appendDecoded(&items, raw) })
+	return items, err
+}
+
+func appendDecoded[T any](items *[]T, raw []byte) error {
+	var item T
+	if err := json.Unmarshal(raw, &item); err != nil {
+		return fmt.Errorf("unreadable object: %w", err)
+	}
+	*items = append(*items, item)
+	return nil
+}
+
+// each streams a list, so that only one object is in memory at a time. It returns the list's resourceVersion.
+func (c Collection) each(ctx context.Context, query url.Values, item func(raw []byte) error) (string, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	in, err := c.Endpoint.Open(ctx, c.with(query), "application/json")
+	if err != nil {
+		return "", err
+	}
+	defer in.Close()
+	// A long list may take its time, as long as it keeps coming.
+	stalled := time.AfterFunc(c.Endpoint.Timeout(), func() { cancel(context.DeadlineExceeded) })
+	defer stalled.Stop()
+	limited := &io.LimitedReader{R: in, N: LargestObject}
+	version, err := readList(jsontext.NewDecoder(limited, jsontext.AllowDuplicateNames(true)), func(raw []byte) error {
+		stalled.Reset(c.Endpoint.Timeout())
+		limited.N = LargestObject
+		return item(raw)
+	})
+	switch {
+	case err == nil:
+		return version, nil
+	case limited.N <= 0:
+		return "", errTooLarge
+	case ctx.Err() != nil:
+		err = context.Cause(ctx)
+	}
+	return "", c.Endpoint.Failure(err)
+}
+
+var errTooLarge = Explain(fmt.Errorf("an object is larger than the limit of %d MiB; check that the server is a Kubernetes API", LargestObject>>20))
+
+func readList(decoder *jsontext.Decoder, item func(raw []byte) error) (version string, err error) {
+	if open, err := decoder.ReadToken(); err != nil || open.Kind() != '{' {
+		return "", errors.Join(err, errors.New("not a list"))
+	}
+	for decoder.PeekKind() != '}' {
+		token, err := decoder.ReadToken()
+		if err != nil {
+			return "", err
+		}
+		name := token.String()
+		if name == "items" && decoder.PeekKind() == '[' {
+			if err := readItems(decoder, item); err != nil {
+				return "", err
+			}
+			continue
+		}
+		value, err := decoder.ReadValue()
+		if err != nil {
+			return "", err
+		}
+		if name == "metadata" {
+			version = gjson.GetBytes(value, "resourceVersion").Str
+		}
+	}
+	return version, nil
+}
+
+func readItems(decoder *jsontext.Decoder, item func(raw []byte) error) error {
+	if _, err := decoder.ReadToken(); err != nil {
+		return err
+	}
+	for decoder.PeekKind() != ']' {
+		raw, err := decoder.ReadValue()
+		if err != nil {
+			return err
+		}
+		if err := item(raw); err != nil {
+			return err
+		}
+	}
+	_, err := decoder.ReadToken()
+	return err
+}

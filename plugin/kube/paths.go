@@ -1,0 +1,80 @@
+package kube
+
+import (
+	"context"
+	"net/url"
+	"sync"
+
+	"golang.org/x/time/rate"
+
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+)
+
+const (
+	// pathsPerSecond paces the one kind of request that is made for each workspace.
+	pathsPerSecond = 20
+	// mostRefusals in a row end the asking: the user has no rights in tenants' workspaces.
+	mostRefusals = 10
+)
+
+// Paths looks up the paths of logical clusters that nothing cheaper has named.
+type Paths struct {
+	env Env
+	kcp *KCP
+
+	mu     sync.Mutex
+	source *Source // not nil while there is work
+	asked  []string
+	wake   chan struct{}
+	closed bool
+}
+
+// NewPaths returns a lookup that emits event.Path while Run runs.
+func NewPaths(env Env, k *KCP) *Paths { return &Paths{env: env, kcp: k, wake: make(chan struct{}, 1)} }
+
+// Ask queues a logical cluster.
+func (p *Paths) Ask(cluster string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closed {
+		return
+	}
+	if p.asked = append(p.asked, cluster); p.source == nil {
+		p.source = p.env.Announce(event.Health{Area: event.AreaAll, Name: "workspace paths", Helper: true, Optional: true})
+		p.wake <- struct{}{}
+	}
+}
+
+// Run answers until ctx ends. A cluster that cannot be looked up keeps its id for a name.
+func (p *Paths) Run(ctx context.Context) {
+	limiter := rate.NewLimiter(pathsPerSecond, 5*pathsPerSecond)
+	for refusals := 0; ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-p.wake:
+		}
+		for cluster := p.next(false); cluster != "" && limiter.Wait(ctx) == nil; cluster = p.next(refusals >= mostRefusals) {
+			found, err := Get[Object](ctx, p.kcp.Workspace(url.PathEscape(cluster)), "/apis/core.kcp.io/v1alpha1/logicalclusters/cluster")
+			if refusals++; err == nil || Is(err, event.Absent) {
+				refusals = 0
+			}
+			if path := found.Metadata.Annotations[PathAnnotation]; path != "" {
+				p.env.Emit(event.Path{Cluster: cluster, Path: path})
+			}
+		}
+	}
+}
+
+func (p *Paths) next(giveUp bool) string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closed = giveUp; giveUp || len(p.asked) == 0 {
+		p.source.Retire()
+		p.source, p.asked = nil, nil
+		return ""
+	}
+	cluster := p.asked[0]
+	p.asked = p.asked[1:]
+	return cluster
+}

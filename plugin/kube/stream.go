@@ -1,0 +1,242 @@
+package kube
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"sync/atomic"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/clock"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+)
+
+const (
+	// longestSettling bounds the time after a list in which events count as a catch-up.
+	longestSettling = time.Second
+	// quickResume is how fast a watch that the server ended must be back for nothing to count as missed.
+	quickResume = 250 * time.Millisecond
+	// Silence is how long a watch may be quiet before it is checked.
+	Silence = 15 * time.Second
+)
+
+// Arrival is a watch event, stamped before it is decoded.
+type Arrival struct {
+	At time.Time
+	// Late says that it may have happened well before At.
+	Late    bool
+	Deleted bool
+	Line    string
+}
+
+// Object returns the JSON of the event's object.
+func (a Arrival) Object() gjson.Result { return gjson.Get(a.Line, "object") }
+
+// Handler takes what a stream sees. Its methods are never called concurrently.
+type Handler interface {
+	// Item takes one object of a list. It must not keep raw.
+	Item(raw []byte) error
+	// Listed says that the items since the last Listed or Broke are all there are.
+	Listed()
+	Event(Arrival)
+	// Broke says that nothing is seen until the next Listed.
+	Broke()
+}
+
+// Stream lists a collection and watches it. After any break it lists again, as events
+// that are replayed late could not be timed.
+type Stream struct {
+	Collection
+	Clock   *clock.Clock
+	Handler Handler
+	// Report takes nil once the watch is in place, and each error.
+	Report func(error)
+	// Silence overrides the constant of that name.
+	Silence time.Duration
+
+	// last is the latest event, or at first a stand-in that holds the list's resourceVersion.
+	last atomic.Pointer[Arrival]
+}
+
+// Run follows the collection until ctx ends.
+func (s *Stream) Run(ctx context.Context) {
+	var backoff Backoff
+	// Only the first list may come from a stale cache: a later one must not go back in time.
+	query := url.Values{"resourceVersion": {"0"}}
+	for {
+		began := s.Clock.Now()
+		err := s.session(ctx, query)
+		if ctx.Err() != nil {
+			return
+		}
+		s.Handler.Broke()
+		s.Report(err)
+		if s.last.Load() != nil {
+			query = url.Values{}
+		}
+		if s.Clock.Now().Sub(began) > 30*time.Second {
+			backoff = Backoff{}
+		}
+		if !backoff.Wait(ctx, err) {
+			return
+		}
+	}
+}
+
+func (s *Stream) session(ctx context.Context, query url.Values) (err error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	asked, awake := s.Clock.Stamp()
+	defer context.AfterFunc(awake, func() { cancel(nil) })()
+	defer func() {
+		if pause, ok := errors.AsType[*clock.PauseError](context.Cause(awake)); ok {
+			err = &Error{State: event.Unreachable, Detail: pause.Error(), Since: pause.From}
+		} else if cause, ok := errors.AsType[*Error](context.Cause(ctx)); ok {
+			err = cause
+		}
+	}()
+
+	version, err := s.each(ctx, query, s.Handler.Item)
+	if err != nil {
+		return err
+	}
+	s.last.Store(&Arrival{At: asked, Line: fmt.Sprintf(`{"object":{"metadata":{"resourceVersion":%q}}}`, version)})
+	s.Handler.Listed()
+	in, err := s.watch(ctx, url.Values{})
+	if err != nil {
+		return err
+	}
+	// What happened while the list was under way comes now, in a burst.
+	now := s.Clock.Now()
+	settling := min(now.Sub(asked), longestSettling)
+	settled := make(chan struct{})
+	go func() {
+		defer close(settled)
+		if clock.Sleep(ctx, settling) {
+			s.Report(nil)
+			s.guard(ctx, cancel)
+		}
+	}()
+	defer func() {
+		cancel(nil)
+		<-settled
+	}()
+	return s.follow(ctx, awake, in, now.Add(settling))
+}
+
+// follow reads watches until one breaks. Servers end each watch after a while; that is no break.
+func (s *Stream) follow(ctx, awake context.Context, in io.ReadCloser, lateUntil time.Time) error {
+	for hasty := 0; ; {
+		opened := s.Clock.Now()
+		if err := s.read(in, awake, lateUntil); err != nil {
+			return err
+		}
+		ended := s.Clock.Now()
+		if hasty++; ended.Sub(opened) > time.Second {
+			hasty = 0
+		}
+		broke := &Error{State: event.Unreachable, Detail: s.Endpoint.Host() + " closed the watch", Since: ended}
+		if hasty > 2 {
+			return broke
+		}
+		var err error
+		if in, err = s.watch(ctx, url.Values{}); err != nil {
+			return err
+		}
+		if s.Clock.Now().Sub(ended) > quickResume {
+			in.Close()
+			return broke
+		}
+	}
+}
+
+func (s *Stream) watch(ctx context.Context, query url.Values) (io.ReadCloser, error) {
+	query.Set("watch", "true")
+	query.Set("allowWatchBookmarks", "true")
+	query.Set("resourceVersion", s.last.Load().Object().Get("metadata.resourceVersion").Str)
+	return s.Endpoint.Open(ctx, s.with(query), "application/json")
+}
+
+func (s *Stream) read(in io.ReadCloser, awake context.Context, lateUntil time.Time) error {
+	defer in.Close()
+	lines := watchLines(in)
+	for lines.Scan() {
+		a := &Arrival{At: s.Clock.Now(), Line: lines.Text()}
+		if awake.Err() != nil {
+			return awake.Err()
+		}
+		kind := gjson.Get(a.Line, "type").Str
+		a.Late, a.Deleted = a.At.Before(lateUntil), kind == "DELETED"
+		switch kind {
+		case "ADDED", "MODIFIED", "DELETED":
+			s.last.Store(a)
+			s.Handler.Event(*a)
+		case "BOOKMARK":
+			s.last.Store(a)
+		case "ERROR":
+			status := a.Object()
+			code := int(status.Get("code").Int())
+			return Explain(fmt.Errorf("the watch ended with %d %s: %s", code, http.StatusText(code), status.Get("message").Str))
+		}
+	}
+	if err := lines.Err(); errors.Is(err, bufio.ErrTooLong) {
+		return errTooLarge
+	} else if err != nil {
+		return s.Endpoint.Failure(err)
+	}
+	return nil
+}
+
+// watchLines scans whole lines only: half an event is never used.
+func watchLines(in io.Reader) *bufio.Scanner {
+	lines := bufio.NewScanner(in)
+	lines.Buffer(make([]byte, 64<<10), LargestObject)
+	lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
+		if i := bytes.IndexByte(data, '\n'); i >= 0 {
+			return i + 1, data[:i], nil
+		}
+		if atEOF && len(data) > 0 {
+			return 0, nil, io.ErrUnexpectedEOF
+		}
+		return 0, nil, nil
+	})
+	return lines
+}
+
+// guard tells an idle watch from one that went silent without closing. It opens a second,
+// short watch from the same place: if that has news and the first has none, the first is stuck.
+func (s *Stream) guard(ctx context.Context, broke context.CancelCauseFunc) {
+	silence := cmp.Or(s.Silence, Silence)
+	for last := s.last.Load(); clock.Sleep(ctx, silence); last = s.last.Load() {
+		if s.last.Load() != last || !s.hasNews(ctx) {
+			continue
+		}
+		if clock.Sleep(ctx, time.Second) && s.last.Load() == last {
+			broke(&Error{State: event.Unreachable, Detail: "the watch on " + s.Endpoint.Host() + " went silent", Since: last.At})
+		}
+	}
+}
+
+// hasNews reports whether a second watch gets a change, or no answer at all.
+func (s *Stream) hasNews(ctx context.Context) bool {
+	in, err := s.watch(ctx, url.Values{"timeoutSeconds": {"1"}})
+	if err != nil {
+		return Explain(err).Code == 0
+	}
+	defer in.Close()
+	defer time.AfterFunc(2*time.Second, func() { in.Close() }).Stop()
+	for lines := watchLines(in); lines.Scan(); {
+		if kind := gjson.GetBytes(lines.Bytes(), "type").Str; kind != "BOOKMARK" && kind != "ERROR" {
+			return true
+		}
+	}
+	return false
+}

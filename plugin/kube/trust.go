@@ -1,0 +1,155 @@
+package kube
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+)
+
+// This file is the credential rule. A context's credentials go to its own server as kubectl would
+// send them. Beyond that they go only to the hosts in root's Shard objects and to those named with
+// --trust-host, and only over verified TLS.
+
+// ErrUntrusted is the cause of a refusal to send credentials.
+var ErrUntrusted = errors.New("untrusted host")
+
+// Reach returns the way to a URL of kcp, with the credentials that are meant for it.
+func (k *KCP) Reach(ctx context.Context, address string) (Endpoint, error) {
+	address = strings.TrimSuffix(address, "/")
+	u, err := url.Parse(address)
+	if err != nil || u.Host == "" {
+		return Endpoint{}, fmt.Errorf("%q is not a URL; mend the object that holds it", address)
+	}
+	host := HostOf(address)
+	own := host == k.Host() && strings.HasPrefix(k.URL, u.Scheme+"://")
+	if !own || len(k.ShardContexts) > 0 {
+		_, _ = k.Shards(ctx) // without the right to list them, only the flags extend trust
+	}
+	shardName := k.ShardAt(address)
+	for name, shard := range k.ShardContexts {
+		if name == shardName || !own && shard.Host() == host {
+			// The front-proxy sends /services/ to one backend, so this is the only swap that is ever made.
+			e := shard.Endpoint
+			e.URL = strings.TrimSuffix(e.URL, pathOf(e.URL)) + u.RequestURI()
+			e.URL = strings.TrimSuffix(e.URL, "/")
+			return e, nil
+		}
+	}
+	e := k.Endpoint
+	e.URL = address
+	switch {
+	case own:
+		return e, nil
+	case u.Scheme != "https":
+		return Endpoint{}, untrusted("%s is not HTTPS, so it gets no credentials; give that shard a context with --shard-context", host)
+	case !slices.ContainsFunc(k.trusted(), func(t string) bool { return t == host || t == strings.ToLower(u.Hostname()) }):
+		return Endpoint{}, untrusted("%s is in no Shard object that can be read, so it gets no credentials; if it is a part of this kcp, add --trust-host %s", host, host)
+	}
+	e.transport, err = k.sharedTransport()
+	return e, err
+}
+
+func pathOf(address string) string {
+	u, _ := url.Parse(address) // it was parsed before
+	return u.EscapedPath()
+}
+
+func untrusted(format string, args ...any) error {
+	return &Error{State: event.Forbidden, Detail: fmt.Sprintf(format, args...), cause: ErrUntrusted}
+}
+
+// trusted returns the hosts that may get the credentials, beside the context's own.
+func (k *KCP) trusted() []string {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	var hosts []string
+	for _, host := range k.TrustedHosts {
+		hosts = append(hosts, strings.ToLower(cmp.Or(HostOf(host), host)))
+	}
+	for _, shard := range k.shards {
+		hosts = append(hosts, HostOf(shard.Spec.BaseURL), HostOf(shard.Spec.ExternalURL), HostOf(shard.Spec.VirtualWorkspaceURL))
+	}
+	return slices.DeleteFunc(hosts, func(host string) bool { return host == "" })
+}
+
+// sharedTransport carries the credentials to other hosts, each verified under its own name,
+// even if the context skips that for its own server.
+func (k *KCP) sharedTransport() (http.RoundTripper, error) {
+	k.sharedOnce.Do(func() {
+		config := rest.CopyConfig(k.config)
+		config.Insecure, config.ServerName = false, ""
+		if k.HostCluster != nil {
+			config.Dial = k.dial
+			config.Proxy = func(*http.Request) (*url.URL, error) { return nil, nil } //nolint:nilnil // no proxy
+		}
+		k.shared, k.sharedErr = rest.TransportFor(config)
+	})
+	return k.shared, k.sharedErr
+}
+
+// ForwardTLS returns the ways to a pod's HTTPS port, best first. A pod has no name of its own, so it
+// gets the credentials if its certificate is valid for a trusted host. Any other is asked anonymously.
+func (k *KCP) ForwardTLS(ctx context.Context, in *Cluster, p PodPort, shard string) []Endpoint {
+	anonymous := in.ForwardTLS(p)
+	if k == nil {
+		return []Endpoint{anonymous}
+	}
+	_, _ = k.Shards(ctx) // as in Reach
+	owner := cmp.Or(k.ShardContexts[shard], k.Cluster)
+	names := func() []string { return append(k.trusted(), owner.Host(), owner.config.ServerName) }
+	verified, err := rest.TLSConfigFor(owner.config)
+	if err != nil {
+		return []Endpoint{anonymous}
+	}
+	verified = cmp.Or(verified, &tls.Config{})
+	verified.InsecureSkipVerify = true // VerifyConnection does it, against several names
+	verified.VerifyConnection = func(state tls.ConnectionState) error {
+		return verify(state.PeerCertificates, verified.RootCAs, names())
+	}
+	transport := podTransport(in.dialer(p))
+	transport.TLSClientConfig = verified
+	e := owner.Endpoint
+	e.URL = anonymous.URL
+	if e.transport, err = rest.HTTPWrappersForConfig(owner.config, transport); err != nil {
+		return []Endpoint{anonymous}
+	}
+	return []Endpoint{e.GrantedIn(RootWorkspace), anonymous}
+}
+
+// ForwardTLS returns a pod's HTTPS port, without credentials. The API server vouches for the pod, so its certificate need not.
+func (c *Cluster) ForwardTLS(p PodPort) Endpoint {
+	transport := podTransport(c.dialer(p))
+	transport.TLSClientConfig = &tls.Config{InsecureSkipVerify: true} //nolint:gosec // nothing secret is sent
+	return Endpoint{URL: p.url("https"), timeout: c.timeout, transport: transport}
+}
+
+func verify(chain []*x509.Certificate, roots *x509.CertPool, hosts []string) error {
+	intermediates := x509.NewCertPool()
+	for _, certificate := range chain[1:] {
+		intermediates.AddCert(certificate)
+	}
+	if _, err := chain[0].Verify(x509.VerifyOptions{Roots: roots, Intermediates: intermediates}); err != nil {
+		return untrusted("the pod gets no credentials, as its certificate is not from the context's authority (%v); give the shard a context with --shard-context", err)
+	}
+	for _, host := range hosts {
+		if name, _, err := net.SplitHostPort(host); err == nil {
+			host = name
+		}
+		if host != "" && chain[0].VerifyHostname(host) == nil {
+			return nil
+		}
+	}
+	return untrusted("the pod gets no credentials, as its certificate names no trusted host; if it is a part of this kcp, add --trust-host %s", cmp.Or(append(chain[0].DNSNames, "HOST")...))
+}

@@ -1,0 +1,44 @@
+package scrape
+
+import (
+	"bytes"
+	"errors"
+
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+)
+
+// KindOf tells the program by the families in its scrape. It returns "" for any other.
+func KindOf(text []byte) event.Kind {
+	has := func(start string) bool {
+		return bytes.HasPrefix(text, []byte(start)) || bytes.Contains(text, []byte("\n"+start))
+	}
+	switch serves := has("apiserver_request_total"); {
+	case serves && (has("kcp_") || bytes.Contains(text, []byte(`.kcp.io"`))):
+		return event.Shard
+	case serves:
+		return ""
+	case has("proxy_request_duration_seconds") || has("kcp_backend_") || has("kcp_indexed_logicalclusters") && !has("kcp_logicalcluster_count"):
+		return event.FrontProxy
+	case bytes.Contains(text, []byte(`controller="syncagent-`)):
+		return event.Agent
+	case has("etcd_server_"):
+		return event.Etcd
+	}
+	return ""
+}
+
+// identify fills in the target's kind, and makes sure that a front-proxy's series never pass for a shard's.
+func identify(t Target, text []byte) (event.Target, error) {
+	if t.Area != event.AreaMetrics {
+		return t.Target, nil
+	}
+	switch kind := KindOf(text); {
+	case t.Kind == "":
+		t.Kind = kind
+	case t.Kind == event.Shard && kind == event.FrontProxy:
+		return t.Target, errors.New("its address leads to a front-proxy; reach the shard itself with --host-context or --shard-context")
+	case t.Guess && kind != t.Kind:
+		return t.Target, errors.New("not a " + string(t.Kind))
+	}
+	return t.Target, nil
+}

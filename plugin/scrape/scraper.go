@@ -1,0 +1,221 @@
+// Package scrape finds /metrics endpoints and reads them at intervals.
+package scrape
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http/httptrace"
+	"slices"
+	"time"
+
+	dto "github.com/prometheus/client_model/go"
+
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/clock"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/exposition"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/task"
+)
+
+// lastScrapeTimeout bounds the scrape at the end of a run.
+const lastScrapeTimeout = 2 * time.Second
+
+// ErrFinished, as the cause of a context's end, asks for one last scrape, so that rates cover the whole run.
+var ErrFinished = errors.New("the run is over")
+
+// Scraper reads targets.
+type Scraper struct {
+	kube.Env
+	Interval time.Duration
+	// Keep selects the families to parse. Nil keeps all.
+	Keep func(family string) bool
+	// Slots, if not nil, bounds the scrapes that run at once to its capacity.
+	Slots chan struct{}
+	// Steady targets hold only gauges, so they get no early second scrape and no last one.
+	Steady bool
+}
+
+// Target is an endpoint to scrape.
+type Target struct {
+	event.Target
+	// Routes returns the ways to reach it, best first.
+	Routes func(context.Context) ([]kube.Endpoint, error)
+	// Image tells its version, if it is a pod.
+	Image string
+	// Hint is added to a failure to connect.
+	Hint string
+	// Guess says that it may not exist: it is dropped without a word unless it is of its kind.
+	Guess bool
+}
+
+// Via returns Routes that never change.
+func Via(routes ...kube.Endpoint) func(context.Context) ([]kube.Endpoint, error) {
+	return func(context.Context) ([]kube.Endpoint, error) { return routes, nil }
+}
+
+// Pool scrapes a changing set of targets.
+type Pool struct {
+	*Scraper
+	tasks task.Set[event.Target]
+}
+
+// Set makes these the targets that are scraped.
+func (p *Pool) Set(ctx context.Context, targets []Target) {
+	keys := make([]event.Target, len(targets))
+	byKey := make(map[event.Target]Target, len(targets))
+	for i, t := range targets {
+		keys[i], byKey[t.Target] = t.Target, t
+	}
+	p.tasks.Keep(ctx, keys, func(key event.Target) func(context.Context) { return p.Start(byKey[key]) })
+}
+
+// Wait returns when every target's last scrape is done.
+func (p *Pool) Wait() { p.tasks.Wait() }
+
+// Start announces a target, and returns the function that scrapes it until its context ends.
+func (s *Scraper) Start(t Target) func(context.Context) {
+	if t.Image != "" {
+		s.Emit(event.Label{Key: "image." + t.Group, Value: t.Image})
+	}
+	l := &loop{Scraper: s, target: t, source: s.Announce(event.Health{Area: t.Area, Name: t.Name})}
+	return l.run
+}
+
+type loop struct {
+	*Scraper
+	target Target
+	source *kube.Source
+	// routes has the one that worked first.
+	routes []kube.Endpoint
+	last   time.Time
+	awake  context.Context
+}
+
+func (l *loop) run(ctx context.Context) {
+	defer l.source.Close(ctx)
+	pause := min(time.Second, l.Interval) // so that rates show early
+	if l.Steady {
+		pause = l.Interval
+	}
+	for ; ; pause = l.Interval {
+		began := l.Clock.Now()
+		err := l.scrape(ctx)
+		if err != nil && l.target.Guess && l.last.IsZero() {
+			l.source.Retire()
+			return
+		}
+		if err != nil {
+			pause = max(pause, kube.Explain(err).RetryAfter+l.Clock.Now().Sub(began))
+		}
+		if !clock.Sleep(ctx, pause-l.Clock.Now().Sub(began)) {
+			break
+		}
+	}
+	if errors.Is(context.Cause(ctx), ErrFinished) && !l.Steady && !l.last.IsZero() && l.Clock.Now().Sub(l.last) > 100*time.Millisecond {
+		lastCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastScrapeTimeout)
+		defer cancel()
+		_ = l.scrape(lastCtx) // it has reported its failure
+	}
+}
+
+// scrape emits one whole scrape, or reports why there is none.
+func (l *loop) scrape(ctx context.Context) error {
+	if l.Slots != nil {
+		select {
+		case l.Slots <- struct{}{}:
+			defer func() { <-l.Slots }()
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	err := l.tryRoutes(ctx)
+	switch {
+	case ctx.Err() != nil && err != nil:
+	case err == nil:
+		l.source.ReportAt(l.routes[0].URL, nil)
+	case !l.target.Guess || !l.last.IsZero():
+		l.source.Report(l.explain(err))
+	}
+	return err
+}
+
+func (l *loop) explain(err error) error {
+	e := *kube.Explain(err)
+	if e.State == event.Absent {
+		e.State = event.Unreachable // a target that was named or found should be there
+	}
+	if e.Code == 0 && e.State == event.Unreachable && l.target.Hint != "" {
+		e.Detail += "; " + l.target.Hint
+	}
+	return &e
+}
+
+func (l *loop) tryRoutes(ctx context.Context) (err error) {
+	if l.routes == nil {
+		if l.routes, err = l.target.Routes(ctx); err != nil {
+			return err
+		}
+	}
+	var telling error
+	for i, route := range l.routes {
+		if err = l.read(ctx, route); err == nil {
+			l.routes[0], l.routes[i] = route, l.routes[0]
+			return nil
+		}
+		// A missing right says more than the failure of a route that was only worth a try.
+		if telling == nil || kube.Is(err, event.Forbidden) && !kube.Is(telling, event.Forbidden) {
+			telling = err
+		}
+		// Once a route has worked, another could lead to another process.
+		if !l.last.IsZero() || errors.Is(err, context.DeadlineExceeded) {
+			break
+		}
+	}
+	return telling
+}
+
+func (l *loop) read(ctx context.Context, route kube.Endpoint) error {
+	ctx, cancel := context.WithTimeout(ctx, route.Timeout())
+	defer cancel()
+	// A server gathers its figures as it gets the request: after connecting, and long before the answer is through.
+	at, awake := l.Clock.Stamp()
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { at = l.Clock.Now() }})
+	in, err := route.Open(ctx, "", "text/plain;version=0.0.4")
+	if err != nil {
+		return err
+	}
+	defer in.Close()
+	text, err := exposition.Read(in, 0)
+	if err != nil && !errors.Is(err, exposition.ErrTooLarge) {
+		return route.Failure(err)
+	}
+	var families []*dto.MetricFamily
+	if len(text) > 0 { // a standby answers with nothing
+		families, err = exposition.Parse(text, exposition.Options{Keep: l.keeps, Infer: l.Keep != nil})
+	}
+	if err != nil {
+		return &kube.Error{State: event.Unreachable, Code: 200, Detail: fmt.Sprintf("the answer of %s is unusable: %v", route.Host(), err)}
+	}
+	if l.Clock.Now(); awake.Err() != nil {
+		return context.Cause(awake)
+	}
+	target, err := identify(l.target, text)
+	if err != nil {
+		return err
+	}
+	l.Sink(at, event.Scrape{Target: target, Families: families, Fresh: l.awake != nil && l.awake != awake})
+	l.last, l.awake = at, awake
+	return nil
+}
+
+func (s *Scraper) keeps(family string) bool { return s.Keep == nil || s.Keep(family) }
+
+// metricsOf returns the /metrics of each endpoint.
+func metricsOf(endpoints ...kube.Endpoint) []kube.Endpoint {
+	routes := slices.Clone(endpoints)
+	for i := range routes {
+		routes[i] = routes[i].Sub("/metrics")
+	}
+	return routes
+}
