@@ -1,0 +1,135 @@
+// Package input opens what --from names: recordings, saved /metrics and syncer logs.
+package input
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/klauspost/compress/gzip"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/recording"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/synclog"
+)
+
+// Stdin is the path that means standard input.
+const Stdin = "-"
+
+// Kind is what a file holds. Files are read in this order.
+type Kind int
+
+// The kinds of file.
+const (
+	Recording Kind = iota
+	Metrics
+	Log
+)
+
+// File is an open input, decompressed.
+type File struct {
+	io.Reader
+	// Path is as the user gave it, and Name is what tables call it.
+	Path, Name string
+	Kind       Kind
+
+	size    int64
+	closers []io.Closer
+}
+
+// Open opens a path, and reads just far enough to tell what it holds.
+func Open(path string, stdin io.Reader) (*File, error) {
+	if path == Stdin {
+		return From("stdin", stdin)
+	}
+	file, err := os.Open(path) //nolint:gosec // the user names it
+	if err != nil {
+		return nil, unreadable(path, err)
+	}
+	f, err := From(path, file)
+	if err != nil {
+		file.Close()
+		return nil, err
+	}
+	if info, err := file.Stat(); err == nil {
+		f.size = info.Size()
+	}
+	f.closers = append(f.closers, file)
+	return f, nil
+}
+
+// From is Open for any reader.
+func From(path string, in io.Reader) (*File, error) {
+	f := &File{Path: path, Name: filepath.Base(path)}
+	buffered := bufio.NewReaderSize(in, 64<<10)
+	if startsWith(buffered, "\x1f\x8b") {
+		unzipped, err := gzip.NewReader(buffered)
+		if err != nil {
+			return nil, unreadable(path, err)
+		}
+		buffered = bufio.NewReaderSize(unzipped, 64<<10)
+	}
+	if startsWith(buffered, recording.Magic) {
+		lines := recording.Decompress(buffered)
+		f.closers = append(f.closers, lines)
+		buffered = bufio.NewReaderSize(lines, 64<<10)
+	}
+	text := bufio.NewReaderSize(transform.NewReader(buffered, unicode.BOMOverride(transform.Nop)), 64<<10)
+	head, err := f.sniff(text)
+	if err != nil {
+		return nil, unreadable(path, err)
+	}
+	f.Reader = io.MultiReader(bytes.NewReader(head), text)
+	return f, nil
+}
+
+// Close releases the file.
+func (f *File) Close() {
+	for _, closer := range f.closers {
+		closer.Close()
+	}
+}
+
+func startsWith(in *bufio.Reader, magic string) bool {
+	head, _ := in.Peek(len(magic)) // a short file does not
+	return string(head) == magic
+}
+
+var metricsLine = regexp.MustCompile(`^(# (HELP|TYPE) |[a-zA-Z_:][\w:]*(\{.*\})? [-+\d.eE]+\s*$)`)
+
+// sniff sets the file's kind by the first line that tells it, and returns what it has read.
+// What no early line tells is left to the metrics parser, whose errors name the line.
+func (f *File) sniff(text *bufio.Reader) (head []byte, err error) {
+	for f.Kind = Metrics; len(head) < synclog.LongestLine; {
+		piece, err := text.ReadSlice('\n')
+		head = append(head, piece...)
+		switch line := string(piece); {
+		case strings.HasPrefix(line, recording.Signature):
+			f.Kind = Recording
+			return head, nil
+		case synclog.IsLogLine(line):
+			f.Kind = Log
+			return head, nil
+		case errors.Is(err, io.EOF), metricsLine.MatchString(line):
+			return head, nil
+		case err != nil && !errors.Is(err, bufio.ErrBufferFull):
+			return nil, err
+		}
+	}
+	return head, nil
+}
+
+func unreadable(path string, err error) error {
+	if inner, ok := errors.AsType[*fs.PathError](err); ok {
+		err = inner.Err
+	}
+	return fmt.Errorf("cannot read %s: %w; give a recording, saved /metrics or a syncer log", path, err)
+}

@@ -1,0 +1,100 @@
+package input
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/exposition"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/recording"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/scrape"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/synclog"
+)
+
+// Files are inputs that are read as one run.
+type Files []*File
+
+// OpenAll opens paths, and gives each a name of its own.
+func OpenAll(paths []string, stdin io.Reader) (Files, error) {
+	var files Files
+	for i, path := range paths {
+		if slices.Contains(paths[:i], path) {
+			files.Close()
+			return nil, fmt.Errorf("%s is given twice, which would count it twice; give it once", path)
+		}
+		f, err := Open(path, stdin)
+		if err != nil {
+			files.Close()
+			return nil, err
+		}
+		for _, other := range files {
+			if other.Name == f.Name {
+				other.Name, f.Name = other.Path, f.Path
+			}
+		}
+		files = append(files, f)
+	}
+	slices.SortStableFunc(files, func(a, b *File) int { return cmp.Compare(a.Kind, b.Kind) })
+	if len(files) > 1 && files[1].Kind == Recording {
+		files.Close()
+		return nil, errors.New("two recordings are two runs, which do not add up; put them side by side with `kubectl kcp-metrics compare A B`")
+	}
+	return files, nil
+}
+
+// Close releases the files.
+func (files Files) Close() {
+	for _, f := range files {
+		f.Close()
+	}
+}
+
+// Read emits the events of all the files. keep selects the metric families, and nil keeps all.
+func (files Files) Read(ctx context.Context, keep func(family string) bool, sink event.Sink) error {
+	logs := synclog.NewMatcher(sink)
+	for _, f := range files {
+		var err error
+		switch f.Kind {
+		case Recording:
+			err = recording.Reader{Name: f.Name, Keep: keep}.Read(ctx, f, sink)
+		case Metrics:
+			err = f.readMetrics(keep, sink)
+		case Log:
+			err = logs.Read(ctx, f.Name, f, time.Now())
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", f.Path, err)
+		}
+	}
+	logs.Finish()
+	return nil
+}
+
+// Text returns all of a saved scrape.
+func (f *File) Text() ([]byte, error) {
+	text, err := exposition.Read(f, f.size)
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		return nil, errors.New("it was cut short, and half a scrape is never used; save it again")
+	}
+	return text, err
+}
+
+func (f *File) readMetrics(keep func(string) bool, sink event.Sink) error {
+	text, err := f.Text()
+	if err != nil {
+		return err
+	}
+	target := event.Target{Area: event.AreaMetrics, Name: f.Name, Group: f.Name, Kind: scrape.KindOf(text)}
+	families, err := exposition.Parse(text, exposition.Options{Keep: keep, Infer: true})
+	if err != nil {
+		return err
+	}
+	sink(time.Time{}, event.Health{Area: target.Area, Name: target.Name, State: event.OK})
+	sink(time.Time{}, event.Scrape{Target: target, Families: families, Saved: true})
+	return nil
+}

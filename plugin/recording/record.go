@@ -1,0 +1,61 @@
+// Package recording saves a run's events and plays them back. docs/recording.md gives the format.
+package recording
+
+import (
+	"reflect"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+)
+
+// Signature starts the first line of a recording, once it is decompressed.
+const Signature = `{"format":"kubectl-kcp-metrics recording"`
+
+const (
+	version = 1
+	// LargestRecord is the most bytes that one line may have.
+	LargestRecord = 64 << 20
+	// window is how far back compression looks: far enough to find the scrape before.
+	window = 8 << 20
+)
+
+// The kinds of record that are not a JSON object: the two frequent ones, and a piece of a scrape's text.
+const (
+	kindStarted = "started"
+	kindEnded   = "ended"
+	kindText    = "text"
+)
+
+// kind is an event that is saved as a JSON object.
+type kind struct {
+	name   string
+	of     reflect.Type
+	decode func(object string) (event.Event, error)
+}
+
+func kindOf[E event.Event](name string) kind {
+	return kind{name, reflect.TypeFor[E](), func(object string) (event.Event, error) {
+		var e E
+		err := json.Unmarshal([]byte(object), &e)
+		return e, err
+	}}
+}
+
+var kinds = []kind{
+	kindOf[event.Tick]("tick"),
+	kindOf[event.Objects]("objects"),
+	kindOf[event.Failed]("failed"),
+	kindOf[event.Retried]("retried"),
+	kindOf[event.Workspace]("workspace"),
+	kindOf[event.Path]("path"),
+	kindOf[event.Scrape]("scrape"),
+	kindOf[event.Histogram]("histogram"),
+	kindOf[event.Health]("health"),
+	kindOf[event.Note]("note"),
+	kindOf[event.Label]("label"),
+	kindOf[event.Inventory[event.Pod]]("pods"),
+	kindOf[event.Inventory[event.Node]]("nodes"),
+	kindOf[event.Inventory[event.Namespace]]("namespaces"),
+	kindOf[event.End]("end"),
+}

@@ -1,0 +1,173 @@
+package synclog
+
+import (
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+)
+
+// parser reads the lines of one stream, as JSON or as klog's text.
+type parser struct {
+	calendar calendar
+	// unfinished is a klog entry that goes on in the next lines, as a value has several.
+	unfinished strings.Builder
+}
+
+// IsLogLine reports whether a line comes from a Kubernetes component's log, in either format.
+func IsLogLine(line string) bool {
+	line = payload(line)
+	return isKlog(line) || strings.HasPrefix(line, "{") && strings.Contains(line, `"ts":`) && strings.Contains(line, `"msg":`)
+}
+
+// parse fills in the entry of a line. It reports false for a line that holds none, or only a part of one.
+func (p *parser) parse(line string, e *entry) bool {
+	line = payload(strings.TrimRight(line, " \r\n"))
+	if p.unfinished.Len() > 0 || strings.HasSuffix(line, "=<") && isKlog(line) {
+		if line = p.join(line); line == "" {
+			return false
+		}
+	}
+	*e = entry{}
+	switch {
+	case isKlog(line):
+		return p.parseKlog(line, e)
+	case strings.HasPrefix(line, "{") && strings.HasSuffix(line, "}"):
+		return parseJSON(line, e)
+	}
+	return false
+}
+
+// payload takes off what kubectl logs --prefix and --timestamps, or grep, put before a line.
+func payload(line string) string {
+	if strings.HasPrefix(line, "{") || isKlog(line) {
+		return line
+	}
+	for i := range min(len(line), 400) {
+		if b := line[i]; b == ' ' || b == ':' {
+			if rest := line[i+1:]; strings.HasPrefix(rest, `{"`) || isKlog(rest) || strings.HasPrefix(rest, "\t") || strings.HasPrefix(rest, " >") {
+				return rest
+			}
+		}
+	}
+	return line
+}
+
+// join gathers klog's form of a value with several lines: key=<, then each line after a tab, then " >".
+func (p *parser) join(line string) (whole string) {
+	text, isText := strings.CutPrefix(line, "\t")
+	switch {
+	case isText:
+		if p.unfinished.Len() < 8<<10 {
+			quoted := strconv.Quote(text[:min(len(text), 1<<10)] + " ")
+			p.unfinished.WriteString(quoted[1 : len(quoted)-1])
+		}
+		return ""
+	case p.unfinished.Len() > 0 && strings.HasPrefix(line, " >"):
+		line = p.unfinished.String() + `"` + line[2:]
+	}
+	p.unfinished.Reset()
+	if start, found := strings.CutSuffix(line, "=<"); found {
+		p.unfinished.WriteString(start + `="`)
+		return ""
+	}
+	return line
+}
+
+func parseJSON(line string, e *entry) bool {
+	gjson.Parse(line).ForEach(func(key, value gjson.Result) bool {
+		switch key.Str {
+		case "ts":
+			if value.Num > 0 && value.Num < 7e12 {
+				e.at = time.UnixMicro(int64(math.Round(value.Num * 1000)))
+			}
+		case "reconciler":
+			e.op = opOf(value.Str)
+		default:
+			if field := e.field(key.Str); field != nil {
+				*field = value.Str
+			}
+		}
+		return true
+	})
+	if e.step = steps[e.message]; e.step == other {
+		e.readRetryLine(e.message)
+	}
+	return !e.at.IsZero()
+}
+
+// klogHeader is the shape of the start of a line: severity, month and day, and time.
+const klogHeader = "I0102 15:04:05.000000 "
+
+func isKlog(line string) bool {
+	if len(line) < len(klogHeader) || strings.IndexByte("IWEF", line[0]) < 0 {
+		return false
+	}
+	for i := 1; i < len(klogHeader); i++ {
+		if digit := klogHeader[i]-'0' < 10; digit && line[i]-'0' >= 10 || !digit && line[i] != klogHeader[i] {
+			return false
+		}
+	}
+	return true
+}
+
+func (p *parser) parseKlog(line string, e *entry) bool {
+	number := func(from, to int) (n int) {
+		for _, digit := range []byte(line[from:to]) {
+			n = 10*n + int(digit-'0')
+		}
+		return n
+	}
+	seconds := (number(6, 8)*60+number(9, 11))*60 + number(12, 14)
+	e.at = p.calendar.midnight(number(1, 3), number(3, 5)).Add(time.Duration(seconds*1e6+number(15, 21)) * time.Microsecond)
+	_, rest, _ := strings.Cut(line, "] ")
+	if !strings.HasPrefix(rest, `"`) {
+		e.readRetryLine(rest)
+		return true
+	}
+	var whole bool
+	if e.message, rest, whole = unquote(rest); !whole {
+		return false
+	}
+	e.step = steps[e.message]
+	for rest != "" {
+		var key, value string
+		key, rest, _ = strings.Cut(rest[1:], "=")
+		if !strings.HasPrefix(rest, `"`) {
+			key, rest = "", afterBare(rest)
+		} else if value, rest, whole = unquote(rest); !whole {
+			return false
+		}
+		if key == "reconciler" {
+			e.op = opOf(value)
+		} else if field := e.field(key); field != nil {
+			*field = value
+		}
+	}
+	return true
+}
+
+// unquote cuts off the Go string that s starts with.
+func unquote(s string) (value, rest string, whole bool) {
+	end := strings.IndexByte(s[1:], '"') + 1
+	if end > 0 && strings.IndexByte(s[:end], '\\') < 0 {
+		return s[1:end], s[end+1:], true
+	}
+	quoted, err := strconv.QuotedPrefix(s)
+	if err != nil {
+		return "", "", false
+	}
+	value, err = strconv.Unquote(quoted)
+	return value, s[len(quoted):], err == nil
+}
+
+// afterBare skips a value without quotes, which may have blanks, up to the next key with a quoted one.
+func afterBare(s string) string {
+	next := strings.Index(s, `="`)
+	if start := strings.LastIndexByte(s[:max(0, next)], ' '); start >= 0 {
+		return s[start:]
+	}
+	return ""
+}

@@ -1,0 +1,235 @@
+package synclog
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+)
+
+const (
+	sweepEvery = 5 * time.Second
+	// longestPass is how long a pass is waited for before it counts as having ended silently.
+	longestPass = 2 * time.Minute
+	// unknownWorkspace holds stuck statuses from a namespace that the log has not tied to a workspace.
+	unknownWorkspace = "(unknown)"
+	longestError     = 500
+)
+
+// syncer is the state of one sync target's queues.
+type syncer struct {
+	*Matcher
+	key, name string
+	items     map[itemKey]*item
+	// homes holds each downstream namespace's place in kcp.
+	homes                   map[string]home
+	now, swept, restartedAt time.Time
+	// verbose says that a queue line was seen; unpaired counts the passes without one.
+	verbose  bool
+	unpaired int
+}
+
+type home struct{ cluster, namespace string }
+
+type itemKey struct {
+	op       event.Op
+	gvr, key string
+}
+
+// item is one key of one queue.
+type item struct {
+	itemKey
+	// queued waits for the next pass, and running is being served by the one that began at began.
+	queued, running *change
+	began, touched  time.Time
+}
+
+type change struct {
+	event.Started // its ID is 0 while it is not shown as pending
+	start         time.Time
+	// handedOn says that a pass has left it for the next one, and failed that this was for an error.
+	handedOn, failed bool
+}
+
+func (s *syncer) take(e *entry) {
+	if e.at.After(s.now) {
+		s.now = e.at
+	}
+	if s.now.Sub(s.swept) > sweepEvery {
+		s.sweep(sweepEvery)
+	}
+	if e.workspace != "" && e.copyNamespace != "" && s.homes[e.copyNamespace].cluster == "" {
+		s.homes[strings.Clone(e.copyNamespace)] = home{s.cluster(e.workspace), strings.Clone(e.namespace)}
+	}
+	if e.step <= restarted || e.op == "" || e.key == "" || e.gvr == "" {
+		return
+	}
+	it := s.items[itemKey{e.op, e.gvr, e.key}]
+	if it == nil {
+		it = &item{itemKey: itemKey{e.op, s.gvr(e.gvr), strings.Clone(e.key)}}
+		s.items[it.itemKey] = it
+	}
+	it.touched = e.at
+	switch e.step {
+	case queued:
+		if s.verbose = true; it.queued == nil {
+			it.queued = s.open(it, e.at)
+			s.show(it.queued)
+		}
+	case processing:
+		s.begin(it, e.at)
+	default:
+		s.conclude(it, e)
+	}
+	if it.queued == nil && it.running == nil {
+		delete(s.items, it.itemKey)
+	}
+}
+
+func (s *syncer) open(it *item, at time.Time) *change {
+	c := &change{start: at, Started: event.Started{Op: it.op, Scope: event.Scope{Source: event.FromLogs, Service: s.name, Resource: s.resources[it.gvr]}}}
+	if cluster, name, found := strings.Cut(it.key, "|"); found {
+		c.Cluster, c.Name = s.cluster(cluster), name
+	} else {
+		c.Copy = it.key
+		s.place(c)
+	}
+	return c
+}
+
+// place finds a status change's object in kcp by its downstream namespace.
+func (s *syncer) place(c *change) {
+	namespace, name, _ := strings.Cut(c.Copy, "/")
+	if home, ok := s.homes[namespace]; ok {
+		c.Cluster, c.Name = home.cluster, home.namespace+"/"+name
+	}
+}
+
+func (s *syncer) begin(it *item, at time.Time) {
+	s.end(it.running, at, event.Untimed, 0) // the pass before ended silently
+	c := it.queued
+	it.queued, it.running, it.began = nil, c, at
+	switch {
+	case c == nil:
+	case c.Op == event.Upsync:
+		it.running = nil
+		s.end(c, at, event.Landed, 0)
+	case c.failed && c.ID != 0:
+		if !at.Before(s.from) {
+			s.sink(at, event.Retried{ID: c.ID})
+		}
+	case c.Op == event.Status:
+		// Many status passes end without a word, so one that is running is not pending.
+		s.end(c, at, event.Untimed, 0)
+	}
+}
+
+// conclude takes a line that ends a pass.
+func (s *syncer) conclude(it *item, e *entry) {
+	c := it.running
+	it.running = nil
+	switch e.step {
+	case finalized, deferred, failed:
+		if c == nil { // the log starts in mid-pass
+			if c = it.queued; c == nil {
+				c = s.open(it, e.at)
+				c.Inexact = true
+			}
+			it.queued = nil
+		}
+		s.handOn(it, c, e)
+	case objectGone, needless:
+		if c != nil && c.handedOn && e.step == objectGone {
+			s.end(c, e.at, event.Dropped, 0)
+		} else {
+			s.end(c, e.at, event.Untimed, 0)
+		}
+	default:
+		if c == nil {
+			s.unpaired++
+			return
+		}
+		s.describe(c, e)
+		s.end(c, e.at, event.Landed, it.began.Sub(c.start))
+	}
+}
+
+// handOn gives a change's start to the next pass, which also serves what was queued meanwhile.
+func (s *syncer) handOn(it *item, c *change, e *entry) {
+	s.end(it.queued, e.at, event.Untimed, 0)
+	it.queued, c.handedOn, c.failed = c, true, e.step != finalized
+	s.describe(c, e)
+	c.Cluster = cmp.Or(c.Cluster, unknownWorkspace)
+	if s.show(c); e.step == failed {
+		text := strings.Trim(e.message+": "+e.err, ": ")
+		s.sink(e.at, event.Failed{ID: c.ID, Error: strings.Clone(text[:min(len(text), longestError)]), Past: e.at.Before(s.from)})
+	}
+}
+
+// describe adds what a line tells of a change, and passes that on if the change is shown.
+func (s *syncer) describe(c *change, e *entry) {
+	was := c.Started
+	switch {
+	case e.step == finalized:
+		c.Op = event.Create
+	case e.step == deleted:
+		c.Op = event.Delete
+	case c.Op == event.Status && e.workspace != "" && c.Cluster != e.workspace:
+		c.Cluster, c.Name = s.cluster(e.workspace), strings.Clone(strings.TrimPrefix(e.namespace+"/"+e.name, "/"))
+	}
+	if c.Copy == "" && e.copyNamespace != "" {
+		c.Copy = e.copyNamespace + "/" + cmp.Or(e.copyObjectName, e.name)
+	}
+	if c.ID != 0 && c.Started != was {
+		s.sink(c.start, c.Started)
+	}
+}
+
+func (s *syncer) show(c *change) {
+	if c.ID == 0 && c.Cluster != "" {
+		s.lastID += 2 // the odd numbers are for watches in the same run
+		c.ID = s.lastID
+		s.sink(c.start, c.Started)
+	}
+}
+
+func (s *syncer) end(c *change, at time.Time, outcome event.Outcome, wait time.Duration) {
+	if c == nil {
+		return
+	}
+	if at.Before(s.from) {
+		outcome = event.Untimed
+	}
+	if outcome != event.Untimed {
+		s.show(c)
+	}
+	if c.ID != 0 {
+		s.sink(at, event.Ended{ID: c.ID, Outcome: outcome, Wait: wait})
+		c.ID = 0
+	}
+}
+
+// sweep lets go of passes that ended silently and of what a restart lost, and shows
+// statuses that have waited for this long without a known workspace.
+func (s *syncer) sweep(waited time.Duration) {
+	s.swept = s.now
+	for k, it := range s.items {
+		if it.running != nil && s.now.Sub(it.began) > longestPass {
+			s.end(it.running, s.now, event.Untimed, 0)
+			it.running = nil
+		}
+		if it.touched.Before(s.restartedAt) && s.now.Sub(s.restartedAt) > longestPass {
+			s.end(it.queued, s.now, event.Untimed, 0)
+			it.queued = nil
+		}
+		if c := it.queued; c != nil && c.ID == 0 && s.now.Sub(c.start) >= waited {
+			s.place(c)
+			c.Cluster = cmp.Or(c.Cluster, unknownWorkspace)
+			s.show(c)
+		}
+		if it.queued == nil && it.running == nil {
+			delete(s.items, k)
+		}
+	}
+}

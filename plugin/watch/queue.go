@@ -1,0 +1,76 @@
+package watch
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/clock"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
+)
+
+const (
+	// queueLength is how many stamped events may wait to be decoded.
+	queueLength = 1 << 15
+	tickEvery   = 250 * time.Millisecond
+)
+
+// queue runs all the work on the matchers, in order, on one goroutine. Readers only stamp and hand over.
+type queue struct {
+	kube.Env
+	work chan func()
+	// The rest belongs to that goroutine.
+	matchers map[*matcher]bool
+	lastID   uint64
+}
+
+func newQueue(env kube.Env) *queue {
+	return &queue{Env: env, work: make(chan func(), queueLength), matchers: map[*matcher]bool{}}
+}
+
+// run works until the queue is closed.
+func (q *queue) run() {
+	for work := range q.work {
+		work()
+	}
+	q.tick(instantOf(q.Clock.Now()), true)
+}
+
+// do hands over work, with the time at which it was handed over.
+func (q *queue) do(work func(at instant)) {
+	at := instantOf(q.Clock.Now())
+	q.work <- func() { work(at) }
+}
+
+// offer hands over work, and reports whether there was room without waiting.
+func (q *queue) offer(work func()) bool {
+	select {
+	case q.work <- work:
+		return true
+	default:
+	}
+	q.Emit(event.Note{Area: event.AreaSync, Key: "behind", Gap: true, Text: fmt.Sprintf(
+		"this process fell behind the watches at %s, and what it saw late gives no sample; give it more CPU, or follow fewer exports with --export",
+		q.Clock.Now().UTC().Format("15:04:05Z"))})
+	q.work <- work
+	return false
+}
+
+func (q *queue) ticks(ctx context.Context) {
+	for clock.Sleep(ctx, tickEvery) {
+		q.do(func(at instant) { q.tick(at, false) })
+	}
+}
+
+func (q *queue) tick(at instant, final bool) {
+	for m := range q.matchers {
+		m.tick(at, final)
+	}
+}
+
+// nextID counts in odd numbers. The even ones are for logs that are followed in the same run.
+func (q *queue) nextID() uint64 {
+	q.lastID++
+	return 2*q.lastID - 1
+}
