@@ -1,0 +1,184 @@
+// Package compare puts the same view of two runs side by side.
+package compare
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/kcp-metrics/kubectl-kcp-metrics/format"
+)
+
+// Pair is one row of a view in both runs. A side that lacks the row is nil.
+type Pair struct {
+	Name string
+	A, B format.Row
+}
+
+// Match pairs rows by their names, as cluster ids differ between runs. The order is B's, and then A's.
+func Match(t *format.Table, a, b []format.Row) []Pair {
+	inA := map[string][]format.Row{}
+	for _, row := range a {
+		inA[t.Identity(row)] = append(inA[t.Identity(row)], row)
+	}
+	take := func(name string) (row format.Row) {
+		if rows := inA[name]; len(rows) > 0 {
+			row, inA[name] = rows[0], rows[1:]
+		}
+		return row
+	}
+	pairs := make([]Pair, 0, len(b))
+	for _, row := range b {
+		name := t.Identity(row)
+		pairs = append(pairs, Pair{name, take(name), row})
+	}
+	for _, row := range a {
+		if name := t.Identity(row); len(inA[name]) > 0 {
+			pairs = append(pairs, Pair{Name: name, A: take(name)})
+		}
+	}
+	return pairs
+}
+
+// Cell returns a row's value in a column. A missing row or column has no data.
+func Cell(row format.Row, column int) format.Value {
+	if row == nil || column < 0 {
+		return format.Value{}
+	}
+	return row[column]
+}
+
+// Columns returns the columns that a comparison has after the naming ones.
+func Columns() []format.Column {
+	columns := []format.Column{
+		{Name: "measure", Naming: true, Help: "the column of the view, by its key"},
+		{Name: "a", Unit: format.Count, Help: "its value in run A, in the unit that the key names"},
+		{Name: "b", Unit: format.Count, Help: "its value in run B"},
+		{Name: "change", Unit: format.Change, Help: "B against A"},
+	}
+	for _, c := range [][2]string{{"samples", "the samples behind a quantile"}, {"pending", "changes pending beside a latency"}, {"dropped", "changes dropped beside it"}} {
+		for _, side := range []string{"a", "b"} {
+			columns = append(columns, format.Column{Name: c[0] + "_" + side, Unit: format.Count, Show: format.IfAny, Help: c[1]})
+		}
+	}
+	return append(columns, format.Column{Name: "few_samples", Show: format.Wide, Help: "the runs, a or b, in which a quantile rests on too few samples"})
+}
+
+// Tables returns a row for each measure of each row. Unless all is set, it keeps to the measures that a table shows.
+func Tables(a, b format.Table, all bool) format.Table {
+	c := comparison{table: format.Table{View: b.View}}
+	both := format.Table{Columns: b.Columns, Rows: slices.Concat(a.Rows, b.Rows, a.Totals, b.Totals)}
+	visible := both.Visible(all)
+	for i, column := range b.Columns {
+		switch {
+		case column.Naming && !column.Volatile:
+			column.Show = min(column.Show, a.Columns[i].Show)
+			c.names, c.table.Columns = append(c.names, i), append(c.table.Columns, column)
+		case column.Unit != format.Text && slices.Contains(visible, i) && (all || !shownBeside(b.Columns, column)):
+			c.measures = append(c.measures, measureOf(b.Columns, i))
+		}
+	}
+	c.table.Columns = append(c.table.Columns, Columns()...)
+	c.table.Rows, c.table.Totals = c.rows(Match(&b, a.Rows, b.Rows)), c.rows(Match(&b, a.Totals, b.Totals))
+	if len(a.Rows) == 1 && len(b.Rows) == 1 && !all && b.Identity(a.Rows[0]) == b.Identity(b.Rows[0]) {
+		c.table.Totals = nil // they would repeat the one row
+	}
+	for i, t := range []format.Table{a, b} {
+		for _, note := range t.Notes {
+			c.table.Notes = append(c.table.Notes, "AB"[i:i+1]+": "+note)
+		}
+	}
+	if c.few {
+		c.table.Notes = append(c.table.Notes, "* too few samples: a p99 needs 100 to be more than the maximum, and a median 10")
+	}
+	return c.table
+}
+
+// shownBeside reports whether a column's values already stand beside each quantile.
+func shownBeside(columns []format.Column, c format.Column) bool {
+	return slices.ContainsFunc(columns, func(quantile format.Column) bool {
+		return quantile.Waits != nil && slices.Contains([]string{quantile.Samples, "pending", "dropped"}, c.Name)
+	})
+}
+
+type comparison struct {
+	table    format.Table
+	names    []int
+	measures []measure
+	few      bool
+}
+
+type measure struct {
+	format.Column
+	index int
+	// beside holds the columns of the samples, pending and dropped, or -1.
+	beside [3]int
+}
+
+func measureOf(columns []format.Column, index int) measure {
+	m := measure{columns[index], index, [3]int{-1, -1, -1}}
+	if m.Samples != "" {
+		m.beside[0] = format.Find(columns, m.Samples)
+	}
+	if m.Waits != nil {
+		m.beside[1], m.beside[2] = format.Find(columns, "pending"), format.Find(columns, "dropped")
+	}
+	return m
+}
+
+func (c *comparison) rows(pairs []Pair) []format.Row {
+	var rows []format.Row
+	for _, p := range pairs {
+		named := p.B
+		if named == nil {
+			named = p.A
+		}
+		for _, m := range c.measures {
+			a, b := m.value(p.A), m.value(p.B)
+			// A latency without samples is still shown, for what is pending beside it.
+			if !a.Known() && !b.Known() && (m.Waits == nil || !Cell(p.A, m.beside[0]).Known() && !Cell(p.B, m.beside[0]).Known()) {
+				continue
+			}
+			row := make(format.Row, 0, len(c.table.Columns))
+			for _, i := range c.names {
+				row = append(row, named[i])
+			}
+			row = append(row, format.Str(m.Key()), a, b, Change(a, b))
+			for _, i := range m.beside {
+				row = append(row, Cell(p.A, i), Cell(p.B, i))
+			}
+			c.few = c.few || a.Few || b.Few
+			rows = append(rows, append(row, format.Str(fewIn(a, b))))
+		}
+	}
+	return rows
+}
+
+func (m measure) value(row format.Row) format.Value {
+	v := Cell(row, m.index)
+	v.Unit = cmp.Or(v.Unit, m.Unit)
+	if samples := Cell(row, m.beside[0]); v.Known() && samples.Known() && m.Quantile < 1 {
+		v.Few = samples.Number < max(10, math.Round(1/(1-m.Quantile)))
+	}
+	return v
+}
+
+func fewIn(a, b format.Value) string {
+	switch {
+	case a.Few && b.Few:
+		return "a,b"
+	case a.Few:
+		return "a"
+	case b.Few:
+		return "b"
+	}
+	return ""
+}
+
+// Change returns b against a, in percent. It is unknown from 0 to anything else.
+func Change(a, b format.Value) format.Value {
+	if a.Finite() && b.Finite() && a.Number == b.Number {
+		return format.Num(0)
+	}
+	return format.NumIf(100*(b.Number-a.Number)/math.Abs(a.Number), a.Finite() && b.Finite() && a.Number != 0)
+}

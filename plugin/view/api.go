@@ -1,0 +1,77 @@
+package view
+
+import (
+	"cmp"
+	"path"
+	"strings"
+
+	"github.com/kcp-metrics/kubectl-kcp-metrics/format"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/series"
+)
+
+// API is the requests that API servers answer.
+var API = define(spec[apiFact, apiRow]{
+	View: View{
+		Name: "api", Help: "API requests by verb and resource", Areas: []event.Area{event.AreaMetrics}, By: []string{"component", "verb", "resource"},
+		Reads: oneOf(series.StartTime, apiRequests, apiDuration, etcdRequestTime),
+	},
+	facts: apiFacts,
+	names: []name[apiFact]{
+		componentName(format.Minor, func(f apiFact) string { return f.component }),
+		{Column: label("verb", format.Always, "the request's verb"), of: func(f apiFact) string { return f.verb }},
+		{Column: label("resource", format.Always, "the resource with its group and subresource, or the path"), of: func(f apiFact) string { return f.resource }},
+	},
+	add: func(_ *scene, r *apiRow, f apiFact) {
+		r.traffic.add(&f.traffic)
+		r.etcd.add(f.etcd)
+	},
+	keep: func(_ *scene, r *apiRow) bool { return r.requests.Increase.Value+r.latency.Count() > 0 },
+	columns: append(trafficColumns("requests", func(r *apiRow) *traffic { return &r.traffic }),
+		col("etcd_p50", format.Seconds, format.Wide, "the median time of etcd's calls for the resource, under any verb", func(r *apiRow) format.Value { return bucketQuantile(r.etcd.Buckets, 0.5) }),
+		col("etcd_p99", format.Seconds, format.Minor, "their 99th percentile", func(r *apiRow) format.Value { return bucketQuantile(r.etcd.Buckets, 0.99) }),
+	),
+	worst:  []string{"errors", "count"},
+	remark: remarkOnScrapes("no API request has been seen"),
+})
+
+type apiFact struct {
+	traffic
+	component, verb, resource string
+	etcd                      *series.Reading
+}
+
+type apiRow struct {
+	traffic
+	etcd once
+}
+
+func apiFacts(s *scene, yield func(apiFact)) {
+	for _, t := range s.targets {
+		etcd := map[string]*series.Reading{}
+		for r := range t.Read(etcdRequestTime, s.since) {
+			resource := cmp.Or(groupResource(r.Labels), r.Labels.Get("type")) // the latter up to Kubernetes 1.33
+			if etcd[resource] == nil {
+				etcd[resource] = &series.Reading{}
+			}
+			etcd[resource].Add(r)
+		}
+		each := func(family string, take func(*traffic, series.Reading)) {
+			for r := range t.Read(family, s.since) {
+				resource := groupResource(r.Labels)
+				f := apiFact{component: t.Name, verb: r.Labels.Get("verb"), resource: path.Join(resource, r.Labels.Get("subresource")), etcd: etcd[resource]}
+				take(&f.traffic, r)
+				yield(f)
+			}
+		}
+		each(apiRequests, (*traffic).count)
+		each(apiDuration, (*traffic).time)
+	}
+}
+
+func groupResource(labels series.Labels) string {
+	if labels.Get("resource") == "" {
+		return ""
+	}
+	return strings.TrimSuffix(labels.Get("resource")+"."+labels.Get("group"), ".")
+}

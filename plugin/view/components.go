@@ -1,0 +1,128 @@
+package view
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/kcp-metrics/kubectl-kcp-metrics/format"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/series"
+)
+
+const (
+	workspaceCount = "kcp_workspace_count"
+	clusterCount   = "kcp_logicalcluster_count"
+	bindingCount   = "kcp_apibinding_phase"
+	goroutines     = "go_goroutines"
+)
+
+// Components is what each process costs.
+var Components = define(spec[componentFact, componentRow]{
+	View: View{
+		Name: "components", Help: "each process's CPU, memory and traffic", Areas: []event.Area{event.AreaMetrics}, By: []string{"component"},
+		Reads: oneOf(series.StartTime, series.CPU, series.Memory, goroutines, leaderStatus, etcdLeader,
+			apiRequests, apiDuration, proxyDuration, reconciles, reconcileTime, workspaceCount, clusterCount, bindingCount),
+	},
+	facts: componentFacts,
+	names: []name[componentFact]{
+		componentName(format.Always, func(f componentFact) string { return f.Name }),
+		{Column: label("kind", format.Wide, "kcp, front-proxy, cache-server, etcd or api-syncagent, where that is known"), of: func(f componentFact) string { return string(f.Kind) }, with: []string{"component"}},
+	},
+	add: addComponent,
+	columns: slices.Concat(
+		[]column[componentRow]{
+			col("state", format.Text, format.Always, "ok, or why its last scrape failed: forbidden or unreachable; gone for a pod that was", func(r *componentRow) format.Value { return r.state.value() }),
+			col("role", format.Text, format.IfAny, "leader or standby, where replicas elect one", func(r *componentRow) format.Value { return r.role.value() }),
+			col("cpu", format.Cores, format.Always, "the mean CPU use", func(r *componentRow) format.Value { return known(series.CPUUse(r.targets, r.since).Rate) }),
+			col("cpu_time", format.Seconds, format.Wide, "the CPU time used", func(r *componentRow) format.Value { return known(series.CPUUse(r.targets, r.since).Increase) }),
+			col("memory", format.Bytes, format.Always, "resident memory at the last scrape", func(r *componentRow) format.Value { return known(r.memory) }),
+			col("peak_memory", format.Bytes, format.Wide, "the most at any scrape", func(r *componentRow) format.Value { return known(series.PeakMemory(r.targets, r.since)) }),
+		},
+		trafficColumns("requests or reconciles", (*componentRow).work),
+		[]column[componentRow]{
+			col("workspaces", format.Count, format.Minor, "the shard's workspaces; replicas count once", func(r *componentRow) format.Value { return r.workspaces.value() }),
+			col("logical_clusters", format.Count, format.Wide, "its logical clusters", func(r *componentRow) format.Value { return r.clusters.value() }),
+			col("bindings", format.Count, format.Minor, "its APIBindings", func(r *componentRow) format.Value { return r.bindings.value() }),
+			col("goroutines", format.Count, format.Wide, "goroutines at the last scrape", func(r *componentRow) format.Value { return known(r.goroutines) }),
+		},
+	),
+	worst:  []string{"cpu"},
+	remark: remarkOnScrapes("no component was found; name one with --target"),
+})
+
+type componentFact struct {
+	*series.Target
+	state event.State
+}
+
+type componentRow struct {
+	state, role, trafficKind       same
+	targets                        []*series.Target
+	since                          time.Time
+	memory, goroutines             series.Sum
+	traffic                        traffic
+	workspaces, clusters, bindings replicated
+}
+
+// work returns the traffic, unless it mixes requests with reconciles, or a proxy's with those behind it.
+func (r *componentRow) work() *traffic {
+	if r.trafficKind.differ {
+		return &traffic{}
+	}
+	return &r.traffic
+}
+
+func componentFacts(s *scene, yield func(componentFact)) {
+	scraped := map[*monitor.Source]bool{}
+	for _, t := range s.targets {
+		state := event.Gone
+		if source := s.SourceOf(t.Target); source != nil {
+			state, scraped[source] = source.State, true
+		}
+		yield(componentFact{t, state})
+	}
+	for _, source := range s.Sources() {
+		if source.Area == event.AreaMetrics && !source.Helper && source.State.Failing() && !scraped[source] {
+			yield(componentFact{&series.Target{Target: event.Target{Name: source.Name}}, source.State})
+		}
+	}
+}
+
+func addComponent(s *scene, r *componentRow, f componentFact) {
+	r.state.add(string(f.state))
+	r.role.add(roleOf(f.Target))
+	r.memory.Add(f.Sum(series.Memory, s.since).Value)
+	r.targets, r.since = append(r.targets, f.Target), s.since
+	r.goroutines.Add(f.Sum(goroutines, s.since).Value)
+	for family, gauge := range map[string]*replicated{workspaceCount: &r.workspaces, clusterCount: &r.clusters, bindingCount: &r.bindings} {
+		for reading := range f.Read(family, s.since) {
+			gauge.add(cmp.Or(reading.Labels.Get("shard"), f.Group), f.Target, reading.Value)
+		}
+	}
+	for _, families := range [][2]string{{apiRequests, apiDuration}, {proxyDuration, proxyDuration}, {reconciles, reconcileTime}} {
+		if f.Families[families[0]] == nil && f.Families[families[1]] == nil {
+			continue
+		}
+		r.trafficKind.add(families[0])
+		for reading := range f.Read(families[0], s.since) {
+			r.traffic.count(reading)
+		}
+		for reading := range f.Read(families[1], s.since) {
+			r.traffic.time(reading)
+		}
+		break
+	}
+}
+
+func roleOf(t *series.Target) string {
+	leads := t.Sum(leaderStatus, time.Time{}).Value
+	switch leads.Add(t.Sum(etcdLeader, time.Time{}).Value); {
+	case !leads.Known:
+		return ""
+	case leads.Value > 0:
+		return "leader"
+	}
+	return "standby"
+}

@@ -1,0 +1,117 @@
+package view
+
+import (
+	"strings"
+
+	"github.com/kcp-metrics/kubectl-kcp-metrics/format"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/series"
+)
+
+const (
+	queueDepth   = "workqueue_depth"
+	queueAdds    = "workqueue_adds_total"
+	queueRetries = "workqueue_retries_total"
+	queueWait    = "workqueue_queue_duration_seconds"
+	queueWork    = "workqueue_work_duration_seconds"
+)
+
+// Controllers is the work queues and their controllers.
+var Controllers = define(spec[controllerFact, controllerRow]{
+	View: View{
+		Name: "controllers", Help: "work queues and controllers", Areas: []event.Area{event.AreaMetrics}, By: []string{"component", "controller"},
+		Reads: oneOf(series.StartTime, queueDepth, queueAdds, queueRetries, queueWait, queueWork, reconciles, reconcileTime),
+	},
+	facts: controllerFacts,
+	names: []name[controllerFact]{
+		componentName(format.Minor, func(f controllerFact) string { return f.target.Name }),
+		{Column: label("controller", format.Always, "the queue or controller; those of single workspaces are folded into quota-* and gc-*"), of: func(f controllerFact) string { return f.controller }},
+	},
+	add: addController,
+	columns: []column[controllerRow]{
+		col("queues", format.Count, format.Wide, "the queues in this row", func(r *controllerRow) format.Value { return format.NumIf(r.queues, r.queues > 0) }),
+		col("depth", format.Count, format.Always, "items waiting; replicas count once", func(r *controllerRow) format.Value { return r.depth.value() }),
+		col("passes", format.PerSecond, format.IfAny, "reconciles, or items worked on, a second", func(r *controllerRow) format.Value { return known(r.work.Rate) }),
+		col("count", format.Count, format.Minor, "those in all", func(r *controllerRow) format.Value { return known(r.work.Increase) }),
+		col("busy", format.Seconds, format.Minor, "the time spent on them", func(r *controllerRow) format.Value { return known(r.work.Total) }),
+		col("adds", format.PerSecond, format.Wide, "items queued a second", func(r *controllerRow) format.Value { return known(r.adds.Rate) }),
+		col("wait_p50", format.Seconds, format.Wide, "the median wait in the queue", func(r *controllerRow) format.Value { return bucketQuantile(r.wait, 0.5) }).ranks(0.5, "count"),
+		col("wait_p99", format.Seconds, format.Always, "its 99th percentile; a queue's buckets grow tenfold, so this is rough", func(r *controllerRow) format.Value { return bucketQuantile(r.wait, 0.99) }).ranks(0.99, "count"),
+		col("work_p50", format.Seconds, format.Wide, "the median time of a pass", func(r *controllerRow) format.Value { return r.workQuantile(0.5) }).ranks(0.5, "count"),
+		col("work_p99", format.Seconds, format.Always, "its 99th percentile", func(r *controllerRow) format.Value { return r.workQuantile(0.99) }).ranks(0.99, "count"),
+		col("retries", format.Count, format.Minor, "items queued again", func(r *controllerRow) format.Value { return known(r.retries.Increase) }),
+		col("errors", format.Count, format.IfAny, "reconciles that failed (controller-runtime only)", func(r *controllerRow) format.Value { return known(r.results.errors.Increase) }),
+	},
+	worst:  []string{"depth", "busy"},
+	remark: remarkOnScrapes("no target has work queue or controller-runtime metrics"),
+})
+
+type controllerFact struct {
+	series.Reading
+	target             *series.Target
+	family, controller string
+}
+
+type controllerRow struct {
+	queues              int
+	depth               replicated
+	adds, retries, work series.Reading
+	workFamily          same
+	wait                series.Histogram
+	results             traffic
+}
+
+// workQuantile is unknown where a row mixes two families, as their buckets differ.
+func (r *controllerRow) workQuantile(q float64) format.Value {
+	if r.workFamily.differ {
+		return format.Value{}
+	}
+	return bucketQuantile(r.work.Buckets, q)
+}
+
+func controllerFacts(s *scene, yield func(controllerFact)) {
+	for _, t := range s.targets {
+		reconciling := map[string]bool{}
+		for _, family := range []string{reconcileTime, reconciles, queueDepth, queueAdds, queueRetries, queueWait, queueWork} {
+			for r := range t.Read(family, s.since) {
+				controller := foldQueue(r.Labels.Get("controller", "name"))
+				if family == reconcileTime {
+					reconciling[controller] = true
+				}
+				// controller-runtime times each pass twice, and its own buckets are the finer.
+				if family != queueWork || !reconciling[controller] {
+					yield(controllerFact{r, t, family, controller})
+				}
+			}
+		}
+	}
+}
+
+// foldQueue gives one name to the queues that kcp before v0.32 has for each logical cluster.
+func foldQueue(name string) string {
+	kind, cluster, _ := strings.Cut(name, "-")
+	if (kind == "quota" || kind == "gc") && (event.IsClusterID(cluster) || strings.HasPrefix(cluster, "system:")) {
+		return kind + "-*"
+	}
+	return name
+}
+
+func addController(_ *scene, r *controllerRow, f controllerFact) {
+	switch f.family {
+	case queueDepth:
+		r.depth.add(f.target.Group, f.target, f.Value)
+	case queueAdds:
+		if r.adds.Add(f.Reading); f.Value.Known {
+			r.queues++
+		}
+	case queueRetries:
+		r.retries.Add(f.Reading)
+	case queueWait:
+		r.wait.Add(f.Buckets)
+	case reconciles:
+		r.results.count(f.Reading)
+	default:
+		r.work.Add(f.Reading)
+		r.workFamily.add(f.family)
+	}
+}

@@ -1,0 +1,95 @@
+package view
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/kcp-metrics/kubectl-kcp-metrics/format"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/series"
+)
+
+// karmadaHistograms are Karmada's, without "_duration_seconds".
+var karmadaHistograms = []string{
+	"federatedhpa_process", "federatedhpa_pull_metrics", "cronfederatedhpa_process", "cronfederatedhpa_rule_process",
+	"resource_match_policy", "resource_apply_policy", "binding_sync_work", "work_sync_workload", "cluster_sync_status",
+}
+
+// karmadaOperation returns what a family times, or "" if it is not one of Karmada's.
+func karmadaOperation(family string) string {
+	operation, isDuration := strings.CutSuffix(strings.TrimPrefix(family, "karmada_"), "_duration_seconds")
+	if !isDuration || !slices.Contains(karmadaHistograms, operation) {
+		return ""
+	}
+	return operation
+}
+
+// Karmada is the time that Karmada's controllers take.
+var Karmada = define(spec[karmadaFact, karmadaRow]{
+	View: View{
+		Name: "karmada", Help: "Karmada's FederatedHPA and sync durations", Areas: []event.Area{event.AreaKarmada},
+		By: []string{"operation", "metric_type", "result", "member"}, Reads: func(family string) bool { return karmadaOperation(family) != "" },
+	},
+	facts: karmadaFacts,
+	names: []name[karmadaFact]{
+		{Column: label("operation", format.Always, "the histogram, without _duration_seconds"), of: func(f karmadaFact) string { return f.operation }, always: true},
+		{Column: label("metric_type", format.IfAny, "the kind of metric that a FederatedHPA pulled"), of: func(f karmadaFact) string { return f.Labels.Get("metricType") }},
+		{Column: label("result", format.IfAny, "success or error"), of: func(f karmadaFact) string { return f.Labels.Get("result") }},
+		{Column: label("member", format.IfAny, "the member cluster"), of: func(f karmadaFact) string { return f.Labels.Get("member_cluster", "cluster_name") }},
+		{Column: label("component", format.Always, "the process that was scraped"), of: func(f karmadaFact) string { return f.component }},
+	},
+	add: func(_ *scene, r *karmadaRow, f karmadaFact) {
+		if r.Add(f.Reading); f.results != nil {
+			r.judged.add(&f.results.requests)
+			r.failed.add(&f.results.errors)
+		}
+	},
+	columns: []column[karmadaRow]{
+		col("rate", format.PerSecond, format.IfAny, "operations a second", func(r *karmadaRow) format.Value { return known(r.Rate) }),
+		col("count", format.Count, format.Minor, "those in all", func(r *karmadaRow) format.Value { return known(r.Increase) }),
+		col("errors", format.Percent, format.Always, "the share of errors in this operation and metric type, across results", func(r *karmadaRow) format.Value { return percent(r.failed.Increase, r.judged.Increase) }),
+		col("p50", format.Seconds, format.Always, "the median time", func(r *karmadaRow) format.Value { return bucketQuantile(r.Buckets, 0.5) }).ranks(0.5, "count"),
+		col("p99", format.Seconds, format.Always, "the 99th percentile", func(r *karmadaRow) format.Value { return bucketQuantile(r.Buckets, 0.99) }).ranks(0.99, "count"),
+	},
+	worst:   []string{"p99"},
+	noTotal: true,
+	remark: func(s *scene, table *format.Table) {
+		if len(table.Rows) == 0 {
+			s.explainEmpty(event.AreaKarmada, "Karmada has timed nothing yet; its histograms appear with their first use", notRecorded("Karmada metrics", "karmada"))
+		}
+	},
+})
+
+type karmadaFact struct {
+	series.Reading
+	operation, component string
+	// results is shared by the series that differ only in their result.
+	results *traffic
+}
+
+type karmadaRow struct {
+	series.Reading
+	judged, failed once
+}
+
+func karmadaFacts(s *scene, yield func(karmadaFact)) {
+	for _, t := range s.targets {
+		for _, family := range slices.Sorted(maps.Keys(t.Families)) {
+			if karmadaOperation(family) == "" {
+				continue
+			}
+			results := map[string]*traffic{}
+			for r := range t.Read(family, s.since) {
+				if kind := r.Labels.Get("metricType"); r.Labels.Get("result") != "" {
+					results[kind] = cmp.Or(results[kind], &traffic{})
+					results[kind].count(r)
+				}
+			}
+			for r := range t.Read(family, s.since) {
+				yield(karmadaFact{r, karmadaOperation(family), t.Name, results[r.Labels.Get("metricType")]})
+			}
+		}
+	}
+}

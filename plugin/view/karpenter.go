@@ -1,0 +1,140 @@
+package view
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/series"
+)
+
+// This file reads Karpenter's families, under their old names and their new.
+
+const (
+	karpenterAllocatable    = "karpenter_nodes_allocatable"
+	karpenterPodRequests    = "karpenter_nodes_total_pod_requests"
+	karpenterDaemonRequests = "karpenter_nodes_total_daemon_requests"
+	karpenterCount          = "karpenter_capacity_node_count"
+	karpenterReady          = "karpenter_capacity_ready_node_"
+)
+
+// karpenterPoolPrefixes start the pools' families: since 1.0, since 0.31, and before.
+var karpenterPoolPrefixes = []string{"karpenter_nodepools_", "karpenter_nodepool_", "karpenter_provisioner_"}
+
+func isKarpenterFamily(family string) bool {
+	return slices.Contains([]string{karpenterAllocatable, karpenterPodRequests, karpenterDaemonRequests, karpenterCount, "karpenter_build_info"}, family) ||
+		strings.HasPrefix(family, karpenterReady) ||
+		slices.ContainsFunc(karpenterPoolPrefixes, func(prefix string) bool { return family == prefix+"usage" || family == prefix+"limit" })
+}
+
+// karpenterLeaders returns one replica of each Karpenter: the last heard from of those that have figures.
+func karpenterLeaders(targets []*series.Target) []*series.Target {
+	var leaders []*series.Target
+	for _, t := range targets {
+		if t.Families[karpenterAllocatable] == nil && t.Families[karpenterCount] == nil && len(karpenterPools(t)) == 0 {
+			continue
+		}
+		if i := slices.IndexFunc(leaders, func(other *series.Target) bool { return other.Group == t.Group }); i < 0 {
+			leaders = append(leaders, t)
+		} else if t.At.After(leaders[i].At) {
+			leaders[i] = t
+		}
+	}
+	return leaders
+}
+
+func karpenterNode(t *series.Target, labels series.Labels) nodeFact {
+	return nodeFact{service: t.Service, Node: event.Node{
+		Pool: labels.Get("nodepool", "provisioner"), Zone: labels.Get("zone"), Arch: labels.Get("arch"),
+		InstanceType: labels.Get("instance_type", "instancetype"), CapacityType: labels.Get("capacity_type"),
+	}}
+}
+
+func karpenterNodes(t *series.Target) map[string]nodeFact {
+	nodes := map[string]nodeFact{}
+	for r := range t.Read(karpenterAllocatable, time.Time{}) {
+		name := r.Labels.Get("node_name")
+		if _, ok := nodes[name]; !ok {
+			f := karpenterNode(t, r.Labels)
+			if f.count, f.Allocatable = series.Known(1), (event.Amounts{}); t.Families[karpenterPodRequests] != nil {
+				f.requested = event.Amounts{}
+			}
+			nodes[name] = f
+		}
+		nodes[name].Allocatable[r.Labels.Get("resource_type")] = r.Value.Value
+	}
+	families := []string{karpenterPodRequests}
+	if beforeKarpenter1(t) {
+		families = append(families, karpenterDaemonRequests)
+	}
+	for _, family := range families {
+		counted := map[[2]string]bool{} // a node that changed its phase may have two series for a while
+		for r := range t.Read(family, time.Time{}) {
+			key := [2]string{r.Labels.Get("node_name"), r.Labels.Get("resource_type")}
+			if requested := nodes[key[0]].requested; requested != nil && !counted[key] {
+				counted[key] = true
+				requested[key[1]] += r.Value.Value
+			}
+		}
+	}
+	return nodes
+}
+
+// beforeKarpenter1 reports whether the pods' requests leave out those of DaemonSets.
+func beforeKarpenter1(t *series.Target) bool {
+	for r := range t.Read("karpenter_build_info", time.Time{}) {
+		return strings.HasPrefix(strings.TrimPrefix(r.Labels.Get("version"), "v"), "0.")
+	}
+	for r := range t.Read(karpenterAllocatable, time.Time{}) {
+		if slices.ContainsFunc(r.Labels, func(l series.Label) bool { return l.Name == "provisioner" }) {
+			return true
+		}
+	}
+	return t.Families["karpenter_nodepool_usage"] != nil
+}
+
+// karpenterPools reads each pool once, though some releases have it under two names.
+func karpenterPools(t *series.Target) map[string]nodeFact {
+	pools := map[string]nodeFact{}
+	for _, prefix := range slices.Backward(karpenterPoolPrefixes) {
+		for _, figure := range []string{"usage", "limit"} {
+			for r := range t.Read(prefix+figure, time.Time{}) {
+				f := karpenterNode(t, r.Labels)
+				if known, ok := pools[f.Pool]; ok {
+					f = known
+				} else {
+					f.usage, f.limit = event.Amounts{}, event.Amounts{}
+				}
+				if pools[f.Pool] = f; figure == "usage" {
+					f.usage[r.Labels.Get("resource_type")] = r.Value.Value
+				} else {
+					f.limit[r.Labels.Get("resource_type")] = r.Value.Value
+				}
+			}
+		}
+	}
+	return pools
+}
+
+// karpenterCounts reads the families of Karpenter 0.4 and 0.5, which count nodes and do not name them.
+func karpenterCounts(t *series.Target, by []string, yield func(nodeFact)) {
+	if slices.Equal(by, []string{"pool"}) {
+		for r := range t.Read(karpenterCount, time.Time{}) {
+			f := karpenterNode(t, r.Labels)
+			f.count = r.Value
+			yield(f)
+		}
+	}
+	family := karpenterReady + "count"
+	if slices.Contains(by, "arch") {
+		family = karpenterReady + "arch_count"
+	} else if slices.Contains(by, "instance_type") {
+		family = karpenterReady + "instancetype_count"
+	}
+	for r := range t.Read(family, time.Time{}) {
+		f := karpenterNode(t, r.Labels)
+		f.ready = r.Value
+		yield(f)
+	}
+}

@@ -1,0 +1,119 @@
+package view
+
+import (
+	"strings"
+
+	dto "github.com/prometheus/client_model/go"
+
+	"github.com/kcp-metrics/kubectl-kcp-metrics/format"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/series"
+)
+
+// Metrics is any family, as a value, a rate or quantiles by its type.
+var Metrics = define(spec[metricFact, metricRow]{
+	View: View{
+		Name: "metrics", Help: "any family by --match, as a value, a rate or quantiles", Areas: []event.Area{event.AreaMetrics}, By: []string{"family", "labels"},
+		Reads: func(string) bool { return true },
+	},
+	facts: metricFacts,
+	names: []name[metricFact]{
+		{Column: label("component", format.Minor, "the process that was scraped"), of: func(f metricFact) string { return f.component }, always: true},
+		{Column: label("family", format.Always, "the family's name"), of: func(f metricFact) string { return f.family.Name }, always: true},
+		{Column: label("labels", format.IfAny, "the series' labels"), of: func(f metricFact) string { return f.Labels.String() }},
+	},
+	add: func(_ *scene, r *metricRow, f metricFact) {
+		r.family, r.first = f.family, f.Reading
+		r.series++
+		r.Add(f.Reading)
+	},
+	columns: []column[metricRow]{
+		col("type", format.Text, format.Minor, "the family's type", func(r *metricRow) format.Value { return format.Str(strings.ToLower(r.family.Type.String())) }),
+		col("unit", format.Text, format.Wide, "seconds or bytes, where the name tells; milliseconds are turned into seconds", func(r *metricRow) format.Value {
+			return format.Str(map[format.Unit]string{format.Seconds: "seconds", format.Bytes: "bytes"}[unitOf(r.family.Name)])
+		}),
+		col("series", format.Count, format.Wide, "the series in this row", func(r *metricRow) format.Value { return format.Num(r.series) }),
+		col("value", format.Count, format.IfAny, "a gauge's or counter's last value", func(r *metricRow) format.Value {
+			if r.observes() {
+				return format.Value{}
+			}
+			return r.inUnit(known(r.Value))
+		}),
+		col("rate", format.PerSecond, format.IfAny, "a counter's increase, or the observations, a second", func(r *metricRow) format.Value { return r.counted(r.Rate) }),
+		col("increase", format.Count, format.Minor, "the same in all", func(r *metricRow) format.Value { return r.counted(r.Increase) }),
+		col("mean", format.Count, format.Wide, "the mean observation", func(r *metricRow) format.Value {
+			return r.inUnit(format.NumIf(r.Total.Value/r.Increase.Value, r.observes() && r.Increase.Value > 0))
+		}),
+		col("p50", format.Count, format.IfAny, "the median observation; for a summary, the one that it states", func(r *metricRow) format.Value { return r.quantile(0.5) }).ranks(0.5, "increase"),
+		col("p99", format.Count, format.IfAny, "the 99th percentile", func(r *metricRow) format.Value { return r.quantile(0.99) }).ranks(0.99, "increase"),
+		col("help", format.Text, format.Wide, "the family's help text", func(r *metricRow) format.Value { return format.Str(r.family.Help) }),
+	},
+	noTotal: true,
+	remark:  remarkOnScrapes("no family matches; check --match, and note that a recording holds only the families of the views it was made with"),
+})
+
+type metricFact struct {
+	series.Reading
+	component string
+	family    *series.Family
+}
+
+type metricRow struct {
+	series.Reading
+	family *series.Family
+	first  series.Reading
+	series int
+}
+
+func metricFacts(s *scene, yield func(metricFact)) {
+	for _, t := range s.targets {
+		for name, family := range t.Families {
+			if s.Match != nil && !s.Match.MatchString(name) {
+				continue
+			}
+			for r := range t.Read(name, s.since) {
+				if r.Value.Known || r.Increase.Value > 0 {
+					yield(metricFact{r, t.Name, family})
+				}
+			}
+		}
+	}
+}
+
+// unitOf returns the unit that a family's name tells.
+func unitOf(family string) format.Unit {
+	switch name := strings.TrimSuffix(family, "_total"); {
+	case strings.HasSuffix(name, "_bytes"):
+		return format.Bytes
+	case strings.Contains(name, "timestamp") || strings.Contains(name, "start_time"):
+	case strings.HasSuffix(name, "_seconds") || inMilliseconds(family):
+		return format.Seconds
+	}
+	return format.Count
+}
+
+func (r *metricRow) observes() bool {
+	return r.family.Type == dto.MetricType_HISTOGRAM || r.family.Type == dto.MetricType_SUMMARY
+}
+
+func (r *metricRow) inUnit(v format.Value) format.Value {
+	if v.Unit = unitOf(r.family.Name); inMilliseconds(r.family.Name) {
+		v.Number /= 1000
+	}
+	return v
+}
+
+// counted returns a number of observations as it is, and a counter's increase in its unit.
+func (r *metricRow) counted(sum series.Sum) format.Value {
+	if r.observes() {
+		return known(sum)
+	}
+	return r.inUnit(known(sum))
+}
+
+func (r *metricRow) quantile(q float64) format.Value {
+	if r.family.Type == dto.MetricType_SUMMARY && r.series == 1 {
+		return r.inUnit(known(r.first.Stated(q)))
+	}
+	return r.inUnit(bucketQuantile(r.Buckets, q))
+}

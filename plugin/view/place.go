@@ -1,0 +1,42 @@
+package view
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/kcp-metrics/kubectl-kcp-metrics/format"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/latency"
+)
+
+// place is a namespace of a service cluster, with the workspace that it belongs to, if that is certain.
+type place struct{ service, namespace, workspace string }
+
+// locate returns a namespace's place, and whether the query selects it.
+func (s *scene) locate(service, namespace string) (place, bool) {
+	p := place{service: service, namespace: namespace}
+	cluster := ""
+	if c := s.Clusters[service]; c != nil {
+		cluster = c.Namespaces[namespace].Cluster
+	}
+	// api-syncagent names a namespace after its cluster, unless it is told otherwise.
+	if path, known := s.Sync.PathOf(cmp.Or(cluster, namespace)); known {
+		p.workspace = path
+	} else {
+		p.workspace = cluster
+	}
+	return p, (s.Namespace == "" || s.Namespace == namespace) && latency.Within(p.workspace, s.Workspace)
+}
+
+// services returns the names of the service clusters whose objects are known.
+func (s *scene) services() []string { return slices.Sorted(maps.Keys(s.Clusters)) }
+
+// serviceName is the naming column that keeps service clusters apart.
+func serviceName[F any](of func(F) string) name[F] {
+	return name[F]{Column: label("service", format.Minor, "the cluster's context"), of: of, always: true}
+}
+
+func notRecorded(what, view string) string {
+	return fmt.Sprintf("this input holds no %s; they come from a cluster, a saved scrape or `record --views %s`", what, view)
+}

@@ -1,0 +1,145 @@
+package view
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/kcp-metrics/kubectl-kcp-metrics/format"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/series"
+)
+
+const (
+	podRequests = "kube_pod_resource_request"
+	podLimits   = "kube_pod_resource_limit"
+)
+
+// Pods is what the synced workloads ask for.
+var Pods = define(spec[podFact, podRow]{
+	View: View{
+		Name: "pods", Help: "requests and limits of pods, as the scheduler counts them", Areas: []event.Area{event.AreaPods},
+		Reads: oneOf(podRequests, podLimits), State: true, By: []string{"workspace"},
+	},
+	facts: podFacts,
+	names: []name[podFact]{
+		serviceName(func(f podFact) string { return f.service }),
+		{Column: label("workspace", format.IfAny, "the kcp workspace of the namespace; empty where that is not certain"), of: func(f podFact) string { return f.workspace }, with: []string{"namespace", "pod"}},
+		{Column: label("namespace", format.Always, "the namespace on the service cluster"), of: func(f podFact) string { return f.namespace }, with: []string{"pod"}},
+		{Column: label("pod", format.Always, "the pod's name"), of: func(f podFact) string { return f.Name }},
+		{Column: label("node", format.IfAny, "the node; empty while the pod is not scheduled"), of: func(f podFact) string { return f.Node }, with: []string{"pod"}},
+	},
+	add: addPod,
+	columns: []column[podRow]{
+		col("pods", format.Count, format.Minor, "pods that have not finished", func(r *podRow) format.Value { return format.Num(r.pods) }),
+		col("unscheduled", format.Count, format.IfNonZero, "those without a node", func(r *podRow) format.Value { return format.Num(r.unscheduled) }),
+		col("cpu_request", format.Cores, format.Always, "CPU requested", func(r *podRow) format.Value { return format.Num(r.requests["cpu"]) }).short("CPU-REQ"),
+		col("cpu_limit", format.Cores, format.Always, "the CPU limit; empty if no pod has one, and a lower bound if some have none", func(r *podRow) format.Value { return r.limit("cpu") }).short("CPU-LIM"),
+		col("memory_request", format.Bytes, format.Always, "memory requested", func(r *podRow) format.Value { return format.Num(r.requests["memory"]) }).short("MEM-REQ"),
+		col("memory_limit", format.Bytes, format.Always, "the memory limit, likewise", func(r *podRow) format.Value { return r.limit("memory") }).short("MEM-LIM"),
+		col("cpu_share", format.Percent, format.IfAny, "with --by node, the share of its allocatable CPU that is requested", func(r *podRow) format.Value { return r.share("cpu") }),
+		col("memory_share", format.Percent, format.IfAny, "the same for memory", func(r *podRow) format.Value { return r.share("memory") }).short("MEM-SHARE"),
+		col("other_requests", format.Text, format.Minor, "other resources requested, as NAME=AMOUNT in bytes or pieces", func(r *podRow) format.Value { return others(r.requests) }),
+		col("other_limits", format.Text, format.Wide, "their limits", func(r *podRow) format.Value { return others(r.limits) }),
+	},
+	worst: []string{"cpu_request", "memory_request"},
+	remark: func(s *scene, table *format.Table) {
+		if len(table.Rows) == 0 {
+			s.explainEmpty(event.AreaPods, "no pod is running or waiting there", notRecorded("pods", "pods"))
+		}
+	},
+})
+
+type podFact struct {
+	event.Pod
+	place
+}
+
+type podRow struct {
+	pods, unscheduled int
+	requests, limits  event.Amounts
+	// limited counts the pods that have a limit on each resource.
+	limited     map[string]int
+	node        same
+	allocatable event.Amounts
+}
+
+func podFacts(s *scene, yield func(podFact)) {
+	listed := map[string]bool{}
+	each := func(service string, pods map[string]event.Pod, scraped bool) {
+		for _, key := range slices.Sorted(maps.Keys(pods)) {
+			if p, selected := s.locate(service, pods[key].Namespace); selected && (!scraped || !listed[key]) {
+				listed[key] = true
+				yield(podFact{pods[key], p})
+			}
+		}
+	}
+	for _, service := range s.services() {
+		each(service, s.Clusters[service].Pods, false)
+	}
+	for _, t := range s.targets {
+		each(t.Service, scrapedPods(t), true)
+	}
+}
+
+// scrapedPods reads the scheduler's /metrics/resources.
+func scrapedPods(t *series.Target) map[string]event.Pod {
+	pods := map[string]event.Pod{}
+	for _, family := range []string{podRequests, podLimits} {
+		for r := range t.Read(family, time.Time{}) {
+			pod := event.Pod{Namespace: r.Labels.Get("namespace"), Name: r.Labels.Get("pod"), Node: r.Labels.Get("node"), Requests: event.Amounts{}, Limits: event.Amounts{}}
+			if known, ok := pods[pod.Key()]; ok {
+				pod = known
+			}
+			if pods[pod.Key()] = pod; family == podRequests {
+				pod.Requests[r.Labels.Get("resource")] = r.Value.Value
+			} else {
+				pod.Limits[r.Labels.Get("resource")] = r.Value.Value
+			}
+		}
+	}
+	return pods
+}
+
+func addPod(s *scene, r *podRow, f podFact) {
+	if r.pods == 0 {
+		r.requests, r.limits, r.limited = event.Amounts{}, event.Amounts{}, map[string]int{}
+	}
+	if r.pods++; f.Node == "" {
+		r.unscheduled++
+	}
+	for resource, amount := range f.Requests {
+		r.requests[resource] += amount
+	}
+	for resource, amount := range f.Limits {
+		r.limits[resource] += amount
+		r.limited[resource]++
+	}
+	if cluster := s.Clusters[f.service]; cluster != nil && slices.Contains(s.By, "node") {
+		r.node.add(f.service + "/" + f.Node)
+		r.allocatable = cluster.Nodes[f.Node].Allocatable
+	}
+}
+
+func (r *podRow) limit(resource string) format.Value {
+	limit := format.NumIf(r.limits[resource], r.limited[resource] > 0)
+	limit.AtLeast = limit.Known() && r.limited[resource] < r.pods
+	return limit
+}
+
+func (r *podRow) share(resource string) format.Value {
+	return percent(series.Known(r.requests[resource]), series.Sum{Value: r.allocatable[resource], Known: !r.node.differ})
+}
+
+func others(amounts event.Amounts) format.Value {
+	var parts []string
+	for resource, amount := range amounts {
+		if resource != "cpu" && resource != "memory" {
+			parts = append(parts, resource+"="+strconv.FormatFloat(amount, 'f', -1, 64))
+		}
+	}
+	slices.Sort(parts)
+	return format.Str(strings.Join(parts, ","))
+}

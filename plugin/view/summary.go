@@ -1,0 +1,100 @@
+package view
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/kcp-metrics/kubectl-kcp-metrics/format"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/series"
+)
+
+// Summary is a run in a few lines.
+var Summary = define(spec[summaryRow, summaryRow]{
+	View: View{
+		Name: "summary", Help: "the run in a few lines: latency, throughput, and what each component cost",
+		Areas: []event.Area{event.AreaSync, event.AreaMetrics}, Reads: oneOf(series.StartTime, series.CPU, series.Memory), By: []string{"subject"},
+	},
+	facts: summaryFacts,
+	names: []name[summaryRow]{
+		{Column: label("subject", format.Always, "sync, with its source unless that is watch; or a component, with all its replicas"), of: func(f summaryRow) string { return f.subject }},
+	},
+	add: func(_ *scene, r *summaryRow, f summaryRow) { *r = f },
+	columns: append(fromSync("down_count", "down_p50", "down_p99", "up_count", "up_p50", "up_p99",
+		"pickup_count", "pickup_p50", "pickup_p99", "round_trip_count", "round_trip_p50", "round_trip_p99", "pending", "oldest", "dropped", "dropped_max"),
+		col("synced", format.PerSecond, format.IfAny, "changes that landed, a second of the whole run", func(r *summaryRow) format.Value { return r.synced }),
+		col("peak_backlog", format.Count, format.IfAny, "the most changes that were pending at once", func(r *summaryRow) format.Value { return r.backlog }),
+		col("cpu", format.Cores, format.IfAny, "the mean CPU use", func(r *summaryRow) format.Value { return known(r.cpu.Rate) }),
+		col("peak_memory", format.Bytes, format.IfAny, "the most resident memory", func(r *summaryRow) format.Value { return known(r.peak) }),
+		col("cpu_per_1000_changes", format.Seconds, format.IfAny, "the CPU time used, idle work too, for each 1,000 changes that landed", func(r *summaryRow) format.Value {
+			return format.NumIf(1000*r.cpu.Increase.Value/r.changes, r.cpu.Rate.Known && r.changes > 0)
+		}).short("CPU/1K"),
+	),
+	noTotal: true,
+	worst:   []string{"synced", "cpu"},
+})
+
+type summaryRow struct {
+	subject         string
+	sync            *syncRow
+	synced, backlog format.Value
+	cpu             series.Reading
+	peak            series.Sum
+	changes         float64
+}
+
+// fromSync returns columns of the sync view, for a row that holds its total.
+func fromSync(names ...string) []column[summaryRow] {
+	var columns []column[summaryRow]
+	for _, c := range syncColumns {
+		if slices.Contains(names, c.Name) {
+			c.Show = format.IfAny
+			columns = append(columns, column[summaryRow]{c.Column, func(r *summaryRow) format.Value {
+				if r.sync == nil {
+					return format.Value{}
+				}
+				return c.of(r.sync)
+			}})
+		}
+	}
+	return columns
+}
+
+func summaryFacts(s *scene, yield func(summaryRow)) {
+	totals := map[event.Source]*syncRow{}
+	syncFacts(s, func(f syncFact) {
+		totals[f.Source] = cmp.Or(totals[f.Source], &syncRow{})
+		addSync(s, totals[f.Source], f)
+	})
+	seconds := s.Now.Sub(s.Start).Seconds()
+	if s.Window > 0 {
+		seconds = min(seconds, s.Window.Seconds())
+	}
+	changes := map[event.Source]float64{}
+	for source, total := range totals {
+		changes[source] = total.count(down).Number + total.count(up).Number + total.count(roundTrip).Number
+		row := summaryRow{subject: "sync", sync: total, synced: format.NumIf(changes[source]/seconds, seconds > 0)}
+		if source != event.FromWatch {
+			row.subject += " (" + string(source) + ")"
+		}
+		if source != event.FromMetrics && (totals[event.FromWatch] == nil || totals[event.FromLogs] == nil) {
+			row.backlog = format.Num(s.Sync.Timeline.Peak(s.since))
+		}
+		yield(row)
+	}
+	// A histogram may count the same changes again.
+	componentSummaries(s, cmp.Or(changes[event.FromWatch]+changes[event.FromLogs], changes[event.FromMetrics]), yield)
+}
+
+func componentSummaries(s *scene, changes float64, yield func(summaryRow)) {
+	const everything = "all components"
+	groups := map[string][]*series.Target{}
+	for _, t := range s.targets {
+		if t.Families[series.CPU] != nil || t.Families[series.Memory] != nil {
+			groups[t.Group], groups[everything] = append(groups[t.Group], t), append(groups[everything], t)
+		}
+	}
+	for subject, targets := range groups {
+		yield(summaryRow{subject: subject, changes: changes, cpu: series.CPUUse(targets, s.since), peak: series.PeakMemory(targets, s.since)})
+	}
+}

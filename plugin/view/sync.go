@@ -1,0 +1,120 @@
+package view
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/kcp-metrics/kubectl-kcp-metrics/format"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/latency"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/series"
+)
+
+// Sync is the latency of changes, per workspace.
+var Sync = define(spec[syncFact, syncRow]{
+	View: View{
+		Name: "sync", Help: "how long changes take to sync, and what is waiting", By: []string{"workspace"},
+		Areas: []event.Area{event.AreaSync},
+		Reads: oneOf(event.ExportedDuration, event.ExportedPending, event.ExportedOldest, event.ExportedDropped),
+	},
+	facts:   syncFacts,
+	names:   syncNames,
+	add:     addSync,
+	columns: syncColumns,
+	worst:   []string{"state", "oldest", "down_p99", "round_trip_p99"},
+	remark:  remarkOnSync,
+})
+
+var syncNames = []name[syncFact]{
+	{Column: label("workspace", format.Always, "the workspace's path, or its cluster id where the path is not known"), of: func(f syncFact) string { return f.workspace }},
+	{
+		Column: format.Column{Name: "cluster", Show: format.Wide, Volatile: true, Help: "the logical cluster's id"},
+		of:     func(f syncFact) string { return f.Cluster }, with: []string{"workspace"}, tagalong: true,
+	},
+	{Column: label("op", format.Always, "create, update, delete or status; pickup or round_trip on kcp's side alone"), of: func(f syncFact) string { return f.op }, needed: true},
+	{Column: label("resource", format.Always, "the resource, as kcp names it"), of: func(f syncFact) string { return f.Resource }, needed: true},
+	{Column: label("service", format.Always, "the service cluster's context, or the sync target"), of: func(f syncFact) string { return f.Service }, needed: true},
+	{Column: label("source", format.Wide, "watch, logs or metrics; their samples are never merged"), of: func(f syncFact) string { return string(f.Source) }, apart: true, tagalong: true},
+}
+
+var syncColumns = slices.Concat(
+	[]column[syncRow]{
+		col("state", format.Text, format.Always, "stalled (a change has waited 5 s), slow (a p99 or a wait over 1 s), ok, or idle", (*syncRow).state),
+		col("objects", format.Count, format.Minor, "objects that are synced", func(r *syncRow) format.Value { return format.NumIf(r.objects, r.counts) }).short("OBJS"),
+	},
+	latencyColumns(down, "down", "DOWN", "creates, updates and deletes that reached the service cluster"),
+	latencyColumns(up, "up", "UP", "status changes that reached kcp"),
+	latencyColumns(pickup, "pickup", "PICKUP", "creates that got the agent's finalizer, where only kcp is seen"),
+	latencyColumns(roundTrip, "round_trip", "TRIP", "spec changes that were followed by a status change, where only kcp is seen"),
+	[]column[syncRow]{
+		col("pending", format.Count, format.Always, "changes that have not landed", func(r *syncRow) format.Value { return format.NumIf(r.pending, r.judges) }),
+		col("oldest", format.Seconds, format.Always, "the age of the oldest pending change", func(r *syncRow) format.Value { return r.oldest }).over("pending"),
+		col("dropped", format.Count, format.IfNonZero, "changes that could no longer land", func(r *syncRow) format.Value { return format.NumIf(r.all.Dropped, r.judges) }),
+		col("dropped_max", format.Seconds, format.Minor, "the longest that a dropped change had waited", func(r *syncRow) format.Value {
+			return format.NumIf(r.all.DroppedMax, r.all.DroppedMax > 0 || r.all.Dropped > 0 && r.source != event.FromMetrics)
+		}).over("dropped"),
+		col("errors", format.Count, format.IfNonZero, "passes that failed (logs only)", func(r *syncRow) format.Value { return format.NumIf(r.all.Errors, r.source == event.FromLogs) }),
+		col("retries", format.Count, format.IfNonZero, "passes that tried again (logs only)", func(r *syncRow) format.Value { return format.NumIf(r.all.Retries, r.source == event.FromLogs) }),
+	},
+	splitColumns(down, "down"), splitColumns(up, "up"),
+	[]column[syncRow]{
+		col("upsync_count", format.Count, format.IfNonZero, "upsync passes, which log no end and so have no latency (logs only)", func(r *syncRow) format.Value { return r.count(upsync) }).short("UPSYNCS"),
+		col("upsync_wait_p99", format.Seconds, format.Minor, "their wait in the queue", func(r *syncRow) format.Value { return r.quantile(upsync, 0.99) }).ranks(0.99, "upsync_count"),
+		col("trend", format.Text, format.OnScreen, "the p99 over the window, in top", (*syncRow).trend).short("P99-TREND"),
+	},
+)
+
+func latencyColumns(l lane, prefix, header, help string) []column[syncRow] {
+	quantile := func(suffix, help string, q float64, show format.Visibility) column[syncRow] {
+		c := col(prefix+"_"+suffix, format.Seconds, show, help, func(r *syncRow) format.Value { return r.quantile(l, q) })
+		c.Follows = prefix + "_count"
+		return c.short(header+"-"+strings.ToUpper(suffix)).ranks(q, prefix+"_count", "oldest", "dropped_max")
+	}
+	return []column[syncRow]{
+		col(prefix+"_count", format.Count, format.Minor, help, func(r *syncRow) format.Value { return r.count(l) }).short(header + "S"),
+		quantile("p50", "their median latency", 0.5, format.Minor),
+		quantile("p99", "their 99th percentile", 0.99, format.IfAny),
+		quantile("max", "the slowest of them", 1, format.Wide),
+	}
+}
+
+func splitColumns(l lane, prefix string) []column[syncRow] {
+	part := func(name, help string, q float64, of func(*latency.Samples) *latency.Dist) column[syncRow] {
+		return col(prefix+"_"+name, format.Seconds, format.Wide, help+" (logs only)", func(r *syncRow) format.Value {
+			if r.stats[l] == nil {
+				return format.Value{}
+			}
+			return format.NumIf(of(r.stats[l]).Quantile(q))
+		}).ranks(q, prefix+"_count")
+	}
+	wait := func(s *latency.Samples) *latency.Dist { return &s.Wait }
+	work := func(s *latency.Samples) *latency.Dist { return &s.Work }
+	return []column[syncRow]{
+		part("wait_p50", "the median time before the pass that landed a change", 0.5, wait),
+		part("wait_p99", "its 99th percentile", 0.99, wait),
+		part("work_p50", "the median length of that pass", 0.5, work),
+		part("work_p99", "its 99th percentile", 0.99, work),
+	}
+}
+
+func remarkOnSync(s *scene, table *format.Table) {
+	if len(table.Totals) > 1 {
+		table.Columns[format.Find(table.Columns, "source")].Show = format.Always
+	}
+	for _, h := range s.Histograms {
+		if !slices.ContainsFunc(s.targets, func(t *series.Target) bool { return t.Families[h.Family] != nil }) {
+			s.note("no target has the histogram %s yet; `kubectl kcp-metrics dump metrics` lists the families", h.Family)
+		}
+	}
+	switch {
+	case len(table.Totals) == 0 && s.Workspace != "":
+		s.note("no workspace at or below %s is synced; check --workspace", s.Workspace)
+	case len(table.Totals) == 0:
+		s.explainEmpty(event.AreaSync, "no change has been seen yet", "this input holds no sync latency; that comes from a cluster, a recording, a syncer's log or --latency-metric")
+	case slices.ContainsFunc(table.Totals, func(total format.Row) bool { return table.Cell(total, "state").Number > 0 }):
+	case s.Window > 0 && s.Now.Sub(s.Start) > s.Window:
+		s.note("no change has been seen in the last %s", format.Seconds.Format(s.Window.Seconds()))
+	default:
+		s.note("no change has been seen yet")
+	}
+}

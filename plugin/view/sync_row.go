@@ -1,0 +1,159 @@
+package view
+
+import (
+	"time"
+
+	"github.com/kcp-metrics/kubectl-kcp-metrics/format"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/latency"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/series"
+)
+
+const (
+	// slowAfter and stalledAfter, in seconds, are the bounds of a row's state.
+	slowAfter    = 1.0
+	stalledAfter = 5.0
+	trendWidth   = 10
+)
+
+// lane is a direction, or what stands in for one.
+type lane int
+
+const (
+	down lane = iota
+	up
+	pickup
+	roundTrip
+	upsync
+	lanes
+)
+
+func laneOf(direction string) lane {
+	switch direction {
+	case "up", "upstream", string(event.Status):
+		return up
+	case string(event.Pickup):
+		return pickup
+	case string(event.RoundTrip):
+		return roundTrip
+	case string(event.Upsync):
+		return upsync
+	}
+	return down
+}
+
+type syncRow struct {
+	source  event.Source
+	watched [lanes]bool
+	stats   [lanes]*latency.Samples
+	buckets [lanes]series.Histogram
+	// all holds what is counted across the lanes.
+	all              latency.Troubles
+	objects, pending int
+	oldest           format.Value
+	// counts and judges say that the source tells objects, and what is pending.
+	counts, judges bool
+
+	scene *scene
+	cells []*latency.Cell
+}
+
+func addSync(s *scene, r *syncRow, f syncFact) {
+	r.source, r.scene = f.Source, s
+	r.objects += f.objects
+	r.counts = r.counts || f.Source == event.FromWatch && f.cell == nil
+	r.judges = r.judges || f.Source != event.FromMetrics || f.judges
+	for _, l := range f.watched {
+		r.watched[l] = true
+	}
+	r.buckets[f.lane].Add(f.buckets)
+	r.all.Dropped += f.dropped
+	r.wait(f.pending, f.oldest)
+	if f.cell == nil {
+		return
+	}
+	if r.stats[f.lane] == nil {
+		r.stats[f.lane] = &latency.Samples{}
+	}
+	f.cell.AddTo(r.stats[f.lane], &r.all, s.since)
+	if pending, oldest := f.cell.Backlog(s.Now); pending > 0 {
+		r.wait(pending, ageOf(oldest, s.Now))
+	}
+	if s.Trend {
+		r.cells = append(r.cells, f.cell)
+	}
+}
+
+func ageOf(c *latency.Change, now time.Time) format.Value {
+	age := format.Num(c.Age(now).Seconds())
+	age.AtLeast = c.Inexact
+	return age
+}
+
+func (r *syncRow) wait(pending int, age format.Value) {
+	r.pending += pending
+	r.oldest = longer(r.oldest, age)
+}
+
+// longer returns the larger of two times. Of equal ones it takes the lower bound, whichever comes first.
+func longer(a, b format.Value) format.Value {
+	if b.Known() && (!a.Known() || b.Number > a.Number || b.Number == a.Number && b.AtLeast) {
+		return b
+	}
+	return a
+}
+
+func (r *syncRow) count(l lane) format.Value {
+	count := r.buckets[l].Count()
+	if r.stats[l] != nil {
+		count = float64(r.stats[l].Latency.Count())
+	}
+	return format.NumIf(count, r.watched[l])
+}
+
+func (r *syncRow) quantile(l lane, q float64) format.Value {
+	switch {
+	case r.stats[l] != nil:
+		return format.NumIf(r.stats[l].Latency.Quantile(q))
+	case q < 1: // buckets do not tell the maximum
+		return bucketQuantile(r.buckets[l], q)
+	}
+	return format.Value{}
+}
+
+func (r *syncRow) state() format.Value {
+	worst, samples := max(r.oldest.Number, r.all.DroppedMax), 0.0
+	for _, l := range []lane{down, up, pickup} { // a round trip includes the provider's own work
+		worst = max(worst, r.quantile(l, 0.99).Number)
+	}
+	for l := range lanes {
+		samples += r.count(l).Number
+	}
+	switch {
+	case r.oldest.Number >= stalledAfter:
+		return format.Ranked("stalled", 3)
+	case worst > slowAfter:
+		return format.Ranked("slow", 2)
+	case samples > 0 || r.pending+r.all.Dropped > 0:
+		return format.Ranked("ok", 1)
+	}
+	return format.Ranked("idle", 0)
+}
+
+func (r *syncRow) trend() format.Value {
+	if len(r.cells) == 0 {
+		return format.Value{}
+	}
+	from := r.scene.retainedFrom()
+	chart := format.Chart{Lines: []format.Line{{}}}
+	for i, slot := range latency.History(r.cells, from, r.scene.Now, trendWidth).Slots {
+		for _, dist := range slot.Latency {
+			p99, _ := dist.Quantile(0.99)
+			chart.Lines[0].Points = append(chart.Lines[0].Points, format.Point{X: float64(i) + 0.5, Y: p99})
+		}
+	}
+	if len(chart.Lines[0].Points) == 0 {
+		return format.Value{}
+	}
+	return format.Ranked(format.Bars(chart.Lines[0].Resample(trendWidth, trendWidth), chart.Peak(), 1)[0], chart.Peak())
+}

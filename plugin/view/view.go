@@ -1,0 +1,167 @@
+// Package view turns a snapshot into tables. Each view is one file, and declares its columns once:
+// the screen, every output format, sorting, gates and compare all work from them.
+package view
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kcp-metrics/kubectl-kcp-metrics/format"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/series"
+)
+
+// All returns the views, in the order of top's tabs.
+func All() []*View {
+	return []*View{Sync, Objects, Components, API, Controllers, Metrics, Pods, Volumes, Nodes, Karmada, Summary}
+}
+
+// Named returns the view of that name.
+func Named(name string) (*View, error) {
+	var names []string
+	for _, v := range All() {
+		if names = append(names, v.Name); v.Name == name {
+			return v, nil
+		}
+	}
+	return nil, fmt.Errorf("there is no view %q: use one of %s", name, strings.Join(names, ", "))
+}
+
+// View is one kind of table.
+type View struct {
+	Name, Help string
+	// Areas are the sources that it needs, and Reads selects the metric families. Reads may be nil.
+	Areas []event.Area
+	Reads func(family string) bool
+	// State says that it shows no rates or latencies, so one look is enough.
+	State bool
+	// By is the grouping when none is asked for.
+	By []string
+
+	// Columns holds every column, and Groupings the names that can be grouped by. Both come from the view's spec.
+	Columns   []format.Column
+	Groupings []string
+
+	build func(*scene) format.Table
+}
+
+// Query selects and groups what a view shows.
+type Query struct {
+	// Window is how far back to look. 0 is the whole run.
+	Window time.Duration
+	// By is used by the views that have all of its names.
+	By []string
+	// Workspace keeps a workspace and those below it, and Namespace one namespace.
+	Workspace, Namespace string
+	// Only keeps what has these values in its naming columns: the parts of one row.
+	Only map[string]string
+	// Match selects the families of the metrics view.
+	Match *regexp.Regexp
+	// Depth folds workspaces into their ancestors with this many parts to their path. 0 folds none.
+	Depth int
+	// Trend asks for sparklines.
+	Trend bool
+}
+
+// Takes reports whether the view can be grouped by all of the names.
+func (v *View) Takes(by []string) bool {
+	return len(by) > 0 && !slices.ContainsFunc(by, func(name string) bool { return !slices.Contains(v.Groupings, name) })
+}
+
+// Table builds the view, worst rows first.
+func (v *View) Table(snapshot *monitor.Snapshot, q Query) format.Table {
+	if !v.Takes(q.By) {
+		q.By = v.By
+	}
+	s := newScene(snapshot, q)
+	for _, t := range snapshot.Targets() {
+		if slices.Contains(v.Areas, t.Area) || v.reads(snapshot, t) {
+			s.targets = append(s.targets, t)
+		}
+	}
+	table := v.build(s)
+	table.View = v.Name
+	table.Notes, table.Gaps = snapshot.Notes(s.since, v.Areas, s.targets)
+	table.Notes = append(table.Notes, s.notes...)
+	if !v.State {
+		table.Notes = append(table.Notes, s.caveats()...)
+	}
+	return table
+}
+
+// reads reports whether a target of another area, such as a file or a --target, has something for the view.
+func (v *View) reads(s *monitor.Snapshot, t *series.Target) bool {
+	if slices.Contains(v.Areas, event.AreaSync) && slices.ContainsFunc(s.Histograms, func(h event.Histogram) bool { return t.Families[h.Family] != nil }) {
+		return true
+	}
+	for family := range t.Families {
+		if t.Area == event.AreaMetrics && v.Reads != nil && v.Reads(family) {
+			return true
+		}
+	}
+	return false
+}
+
+// scene is what a view is built from.
+type scene struct {
+	*monitor.Snapshot
+	Query
+	// since is the start of the window, or zero for the whole run.
+	since   time.Time
+	targets []*series.Target
+	notes   []string
+}
+
+func newScene(snapshot *monitor.Snapshot, q Query) *scene {
+	s := &scene{Snapshot: snapshot, Query: q}
+	if q.Window > 0 {
+		s.since = s.Now.Add(-q.Window)
+	}
+	return s
+}
+
+func (s *scene) note(format string, args ...any) {
+	s.notes = append(s.notes, fmt.Sprintf(format, args...))
+}
+
+// retainedFrom returns the start of the time for which each sample is at hand.
+func (s *scene) retainedFrom() time.Time {
+	return slices.MaxFunc([]time.Time{s.Start, s.since, s.Now.Add(-s.Retain)}, time.Time.Compare)
+}
+
+// explainEmpty says why a table has no rows, unless the notes on its sources will.
+func (s *scene) explainEmpty(area event.Area, empty, unread string) {
+	switch {
+	case s.Answered(area) || len(s.targets) > 0:
+		s.note("%s", empty)
+	case !slices.ContainsFunc(s.Sources(), func(source *monitor.Source) bool { return source.Area == area }):
+		s.note("%s", unread)
+	}
+}
+
+// caveats tells where a target's numbers do not mean what they usually do.
+func (s *scene) caveats() []string {
+	var notes []string
+	for _, t := range s.targets {
+		switch {
+		case t.Saved:
+			notes = append(notes, t.Name+": saved /metrics carries no time, so counts and quantiles are since the process started, and there are no rates")
+		case t.SinceStart(s.since):
+			notes = append(notes, t.Name+": scraped once, so counts and quantiles are since the process started, and there are no rates")
+		case t.Alternates:
+			notes = append(notes, fmt.Sprintf("%s: its address alternates between %d processes, and rates are their mean; scrape each replica with --host-context", t.Name, t.Restarts+1))
+		case t.Restarts > 0:
+			notes = append(notes, t.Name+": it restarted, or another replica answered; only scrapes of one process were subtracted")
+		}
+	}
+	return notes
+}
+
+// oneOf selects families by their exact names.
+func oneOf(families ...string) func(string) bool {
+	return func(family string) bool { return slices.Contains(families, family) }
+}
