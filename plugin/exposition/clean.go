@@ -11,17 +11,26 @@ import (
 // prompt matches a shell's prompt, with or without the command after it.
 var prompt = regexp.MustCompile(`^(?:[^{}"<#\s][^{}"]*?)?[$%>❯#](?:$| )|^➜ `)
 
+var colour = regexp.MustCompile(`\x1b\[[0-9;]*[mK]`)
+
 // clean mends, in place, what editors and terminals do to a scrape. Every line keeps its number.
 func clean(text []byte) ([]byte, error) {
+	if bytes.Contains(text, []byte("\x1b[")) {
+		text = colour.ReplaceAll(text, nil) // from grep --color
+	}
 	if len(text) > 0 && text[len(text)-1] != '\n' {
 		text = append(text, '\n')
 	}
 	first, last := 0, 0 // where the first and the last line with content start
 	kept := 0
+	// Blanks at the end of a help text are a part of it, unless other lines have them too.
+	_, typeLine, _ := bytes.Cut(text, []byte("# TYPE "))
+	typeLine, _, _ = bytes.Cut(typeLine, []byte("\n"))
+	padded := len(bytes.TrimRight(typeLine, " \t\r")) < len(bytes.TrimRight(typeLine, "\r"))
 	for line := range bytes.Lines(text) {
 		content := bytes.TrimRight(line, " \t\r\n")
-		if bytes.HasPrefix(line, []byte("# HELP ")) {
-			content = bytes.TrimRight(line, "\r\n") // here blanks are a part of the text
+		if !padded && bytes.HasPrefix(line, []byte("# HELP ")) {
+			content = bytes.TrimRight(line, "\r\n")
 		}
 		switch {
 		case len(content) > 0:

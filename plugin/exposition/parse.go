@@ -110,7 +110,7 @@ func (c *chunk) parse(text []byte) (*dto.MetricFamily, error) {
 }
 
 func lineError(line int, message string) error {
-	return fmt.Errorf("line %d is not Prometheus text: %.200s; mend or delete that line", line, message)
+	return fmt.Errorf("line %d cannot be read as metrics: %.200s; mend or delete that line", line, message)
 }
 
 // lineInText turns a line number within the chunk into one within the whole text.

@@ -13,6 +13,8 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/charmbracelet/x/ansi"
+
 	"github.com/klauspost/compress/gzip"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -111,7 +113,9 @@ func (f *File) sniff(text *bufio.Reader) (head []byte, err error) {
 	for f.Kind = Metrics; len(head) < synclog.LongestLine; {
 		piece, err := text.ReadSlice('\n')
 		head = append(head, piece...)
-		switch line := string(piece); {
+		switch line := ansi.Strip(string(piece)); {
+		case err != nil && strings.Count(line, "\r") > 1:
+			return nil, errors.New(`its lines end in CR alone, which tr '\r' '\n' mends`)
 		case strings.HasPrefix(line, recording.Signature):
 			f.Kind = Recording
 			return head, nil

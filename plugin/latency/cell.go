@@ -2,6 +2,7 @@ package latency
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"time"
 
@@ -42,8 +43,9 @@ type record struct {
 func (r record) addTo(s *Samples, t *Troubles) {
 	switch r.kind {
 	case landedSplit:
-		s.Wait.Add(float64(r.wait))
-		s.Work.Add(max(0, r.seconds-float64(r.wait)))
+		wait := min(r.seconds, math.Round(float64(r.wait)*1e6)/1e6)
+		s.Wait.Add(wait)
+		s.Work.Add(r.seconds - wait)
 		s.Latency.Add(r.seconds)
 	case landed:
 		s.Latency.Add(r.seconds)

@@ -129,19 +129,21 @@ func (l *loop) scrape(ctx context.Context) error {
 			return ctx.Err()
 		}
 	}
+	began := l.Clock.Now()
 	err := l.tryRoutes(ctx)
 	switch {
 	case ctx.Err() != nil && err != nil:
 	case err == nil:
 		l.source.ReportAt(l.routes[0].URL, nil)
 	case !l.target.Guess || !l.last.IsZero():
-		l.source.Report(l.explain(err))
+		l.source.Report(l.explain(err, began))
 	}
 	return err
 }
 
-func (l *loop) explain(err error) error {
+func (l *loop) explain(err error, began time.Time) error {
 	e := *kube.Explain(err)
+	e.Since = began
 	if e.State == event.Absent {
 		e.State = event.Unreachable // a target that was named or found should be there
 	}

@@ -56,6 +56,7 @@ var steps = map[string]step{
 	"Downstream object does not exist. Removing finalizer on upstream object": objectGone,
 
 	"Updated upstream resource to remove the syncer finalizer":                                        needless,
+	"Failed updating upstream resource after removing the syncer finalizer":                           needless, // the delete has landed
 	"No need to update the status annotation of upstream resource":                                    needless,
 	"Downstream resource doesn't contain a status. Skipping updating the status of upstream resource": needless,
 }

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/charmbracelet/x/ansi"
+
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 )
 
@@ -76,6 +78,9 @@ func (m *Matcher) Read(ctx context.Context, name string, in io.Reader, now time.
 
 func (p *parser) parseAll(batch []entry, block string) []entry {
 	var e entry
+	if strings.IndexByte(block, ansi.ESC) >= 0 {
+		block = ansi.Strip(block) // from grep --color, or stern
+	}
 	for line := range strings.Lines(block) {
 		if p.parse(line, &e) {
 			batch = append(batch, e)

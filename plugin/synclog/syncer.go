@@ -50,6 +50,9 @@ type change struct {
 	start         time.Time
 	// handedOn says that a pass has left it for the next one, and failed that this was for an error.
 	handedOn, failed bool
+	// errors and retries have yet to be told, as they came while it was not shown.
+	errors, retries int
+	lastError       string
 }
 
 func (s *syncer) take(e *entry) {
@@ -115,10 +118,9 @@ func (s *syncer) begin(it *item, at time.Time) {
 	case c.Op == event.Upsync:
 		it.running = nil
 		s.end(c, at, event.Landed, 0)
-	case c.failed && c.ID != 0:
-		if !at.Before(s.from) {
-			s.sink(at, event.Retried{ID: c.ID})
-		}
+	case c.failed:
+		c.retries++
+		s.tell(c, at)
 	case c.Op == event.Status:
 		// Many status passes end without a word, so one that is running is not pending.
 		s.end(c, at, event.Untimed, 0)
@@ -160,10 +162,26 @@ func (s *syncer) handOn(it *item, c *change, e *entry) {
 	s.end(it.queued, e.at, event.Untimed, 0)
 	it.queued, c.handedOn, c.failed = c, true, e.step != finalized
 	s.describe(c, e)
-	c.Cluster = cmp.Or(c.Cluster, unknownWorkspace)
 	if s.show(c); e.step == failed {
 		text := strings.Trim(e.message+": "+e.err, ": ")
-		s.sink(e.at, event.Failed{ID: c.ID, Error: strings.Clone(text[:min(len(text), longestError)]), Past: e.at.Before(s.from)})
+		c.errors, c.lastError = c.errors+1, strings.Clone(text[:min(len(text), longestError)])
+	}
+	s.tell(c, e.at)
+}
+
+// tell passes on a change's errors and retries, once it is shown.
+func (s *syncer) tell(c *change, at time.Time) {
+	if c.ID == 0 {
+		return
+	}
+	past := at.Before(s.from)
+	for ; c.errors > 0; c.errors-- {
+		s.sink(at, event.Failed{ID: c.ID, Error: c.lastError, Past: past})
+	}
+	for ; c.retries > 0; c.retries-- {
+		if !past {
+			s.sink(at, event.Retried{ID: c.ID})
+		}
 	}
 }
 
@@ -203,6 +221,7 @@ func (s *syncer) end(c *change, at time.Time, outcome event.Outcome, wait time.D
 	}
 	if outcome != event.Untimed {
 		s.show(c)
+		s.tell(c, at)
 	}
 	if c.ID != 0 {
 		s.sink(at, event.Ended{ID: c.ID, Outcome: outcome, Wait: wait})
@@ -215,9 +234,10 @@ func (s *syncer) end(c *change, at time.Time, outcome event.Outcome, wait time.D
 func (s *syncer) sweep(waited time.Duration) {
 	s.swept = s.now
 	for k, it := range s.items {
-		if it.running != nil && s.now.Sub(it.began) > longestPass {
-			s.end(it.running, s.now, event.Untimed, 0)
-			it.running = nil
+		if over := s.now.Sub(it.began) > longestPass; it.running != nil && (over || it.op == event.Status) {
+			if s.end(it.running, s.now, event.Untimed, 0); over {
+				it.running = nil
+			}
 		}
 		if it.touched.Before(s.restartedAt) && s.now.Sub(s.restartedAt) > longestPass {
 			s.end(it.queued, s.now, event.Untimed, 0)
@@ -227,6 +247,7 @@ func (s *syncer) sweep(waited time.Duration) {
 			s.place(c)
 			c.Cluster = cmp.Or(c.Cluster, unknownWorkspace)
 			s.show(c)
+			s.tell(c, s.now)
 		}
 		if it.queued == nil && it.running == nil {
 			delete(s.items, k)

@@ -37,7 +37,7 @@ func Charts(runs ...Run) []format.Chart {
 		})
 		if most := mostLines * 2 / len(runs); len(targets) > most {
 			targets = targets[:most]
-			c.cpu.Title, c.memory.Title = "CPU of the busiest, in cores", "Memory of the busiest"
+			c.cpu.Title, c.memory.Title = "CPU of the busiest, in cores", "memory of the busiest"
 		}
 		for _, t := range targets {
 			c.addUsage(prefix+t.Name, t, run.Start)
@@ -67,7 +67,7 @@ func ComponentCharts(snapshot *monitor.Snapshot, q Query, controllers []string) 
 	s := newScene(snapshot, q)
 	from := s.retainedFrom()
 	c := newCharts()
-	passes := format.Chart{Title: "Passes a second", Unit: format.PerSecond, Named: true}
+	passes := format.Chart{Title: "passes/s", Unit: format.PerSecond, Named: true}
 	if t := s.target(); t != nil {
 		c.addUsage(t.Name, t, from)
 		for _, controller := range controllers {
@@ -89,9 +89,9 @@ func FamilyCharts(snapshot *monitor.Snapshot, q Query, family string) []format.C
 	if t == nil || t.Families[family] == nil {
 		return nil
 	}
-	chart := format.Chart{Title: "Value", Unit: format.Count}
+	chart := format.Chart{Title: "value", Unit: format.Count}
 	if t.Families[family].Cumulative() {
-		chart.Title = "Rate a second"
+		chart.Title = "rate a second"
 	} else if !inMilliseconds(family) {
 		chart.Unit = unitOf(family)
 	}
@@ -115,11 +115,11 @@ var spreadBounds = []float64{0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5
 
 func newCharts() *charts {
 	c := &charts{
-		latency: format.Chart{Title: "Latency p99", Unit: format.Seconds, Named: true},
-		backlog: format.Chart{Title: "Backlog", Unit: format.Count},
+		latency: format.Chart{Title: "latency p99", Unit: format.Seconds, Named: true},
+		backlog: format.Chart{Title: "backlog", Unit: format.Count},
 		cpu:     format.Chart{Title: "CPU, in cores", Unit: format.Cores},
-		memory:  format.Chart{Title: "Memory", Unit: format.Bytes},
-		spread:  format.Chart{Title: "Changes by latency", Unit: format.Count, Named: true},
+		memory:  format.Chart{Title: "memory", Unit: format.Bytes},
+		spread:  format.Chart{Title: "changes by latency", Unit: format.Count, Named: true},
 	}
 	for _, bound := range spreadBounds {
 		c.spread.Ticks = append(c.spread.Ticks, "≤"+format.Seconds.Format(bound))

@@ -1,0 +1,99 @@
+package cmd
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/kcp-metrics/kubectl-kcp-metrics/format"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/compare"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/input"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/latency"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/view"
+)
+
+func newCompare(o *options) *cobra.Command {
+	c := &cobra.Command{
+		Use:   "compare A B [VIEW...]",
+		Short: "Put two recordings, logs or saved scrapes side by side.",
+		Long:  "It leads with a summary. Without a view, sync follows; for saved scrapes, components.",
+		Example: `  kubectl kcp-metrics compare before.kcpm after.kcpm
+  kubectl kcp-metrics compare before.kcpm after.kcpm --fail-if 'down_p99>+20%'
+  kubectl kcp-metrics compare before.kcpm after.kcpm sync api -o html > report.html`,
+		Args: takes(2, math.MaxInt),
+		ValidArgsFunction: func(c *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+			if len(args) < 2 {
+				return nil, cobra.ShellCompDirectiveDefault
+			}
+			return completeViews(c, args, typed)
+		},
+		RunE: func(c *cobra.Command, args []string) error { return o.compare(c.Context(), args[:2], args[2:]) },
+	}
+	o.addQueryFlags(c)
+	o.addOutputFlags(c)
+	o.addGateFlag(c)
+	return c
+}
+
+func (o *options) compare(ctx context.Context, paths, names []string) error {
+	var files [2]input.Files
+	for i, path := range paths {
+		var err error
+		if files[i], err = o.openFiles([]string{path}); err != nil {
+			return err
+		}
+	}
+	usual := view.Sync
+	if files[0][0].Kind == input.Metrics && files[1][0].Kind == input.Metrics && o.histogram.Family == "" {
+		usual = view.Components
+	}
+	if err := o.completeViews(names, usual); err != nil {
+		return err
+	}
+	if err := o.completeOutput(true); err != nil {
+		return err
+	}
+	o.views = append([]*view.View{view.Summary}, slices.DeleteFunc(o.views, func(v *view.View) bool { return v == view.Summary })...)
+	o.live.Keep = o.keepFor(o.needed())
+
+	var runs [2]view.Run
+	var reads errgroup.Group
+	for i := range runs {
+		runs[i] = view.Run{Name: "AB"[i : i+1], Snapshot: monitor.NewSnapshot(latency.Options{Workspace: o.query.Workspace})}
+		reads.Go(func() error { return o.readFiles(ctx, files[i], runs[i].Apply) })
+	}
+	if err := reads.Wait(); err != nil {
+		return err
+	}
+	return cmp.Or(o.print(o.comparison(paths, runs)), o.judge(runs[0].Snapshot, runs[1].Snapshot))
+}
+
+func (o *options) comparison(paths []string, runs [2]view.Run) format.Report {
+	report := format.Report{Title: fmt.Sprintf("A: %s against B: %s", paths[0], paths[1]), Labels: map[string]string{}}
+	for i, run := range runs {
+		side := strings.ToLower(run.Name)
+		if report.Labels[side] = paths[i]; !run.Start.IsZero() {
+			report.Labels[side+".start"] = run.Start.UTC().Format(time.RFC3339)
+			report.Labels[side+".length"] = format.Seconds.Format(run.Now.Sub(run.Start).Seconds())
+		}
+		for key, value := range run.Labels {
+			report.Labels[side+"."+key] = value
+		}
+	}
+	everyMeasure := !slices.Contains([]string{"table", "markdown", "html"}, o.printer.Output)
+	for _, v := range o.views {
+		report.Tables = append(report.Tables, compare.Tables(o.table(v, runs[0].Snapshot), o.table(v, runs[1].Snapshot), everyMeasure))
+	}
+	if o.printer.Output == "html" {
+		report.Charts = view.Charts(runs[:]...)
+	}
+	return report
+}

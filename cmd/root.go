@@ -1,0 +1,92 @@
+// Package cmd holds the commands: their flags, help and wiring.
+package cmd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+
+	"github.com/kcp-metrics/kubectl-kcp-metrics/format"
+)
+
+// The exit codes.
+const (
+	exitError = 1
+	exitGate  = 3
+)
+
+// exitCodeError ends the program with a code of its own.
+type exitCodeError struct {
+	error
+	code int
+}
+
+// Run runs a command line, and returns the exit code.
+func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams) int {
+	root := New(streams)
+	root.SetArgs(args)
+	err := root.ExecuteContext(ctx)
+	if err == nil {
+		return 0
+	}
+	fmt.Fprintln(streams.ErrOut, "error:", format.Clean(strings.ReplaceAll(err.Error(), "\n", " ")))
+	if exit, ok := errors.AsType[exitCodeError](err); ok {
+		return exit.code
+	}
+	return exitError
+}
+
+// New returns the root command.
+func New(streams genericiooptions.IOStreams) *cobra.Command {
+	o := newOptions(streams)
+	root := &cobra.Command{
+		Use:   "kubectl-kcp_metrics",
+		Short: "Sync latency per kcp workspace, what is stuck, and what it costs.",
+		Example: `  kubectl kcp-metrics top --demo                    # a replay; needs no cluster
+  kubectl kcp-metrics top --service-context prod    # live, down and up
+  kubectl kcp-metrics dump -o json --for 30s        # once, for a script
+  kubectl kcp-metrics doctor                        # what can be reached`,
+		Annotations:       map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl kcp-metrics"},
+		SilenceUsage:      true,
+		SilenceErrors:     true,
+		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
+		PersistentPreRunE: func(*cobra.Command, []string) error { return o.setUpLogging() },
+	}
+	root.SetIn(streams.In)
+	root.SetOut(streams.Out)
+	root.SetErr(streams.ErrOut)
+	root.SetFlagErrorFunc(func(c *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see `%s --help`", err, c.CommandPath())
+	})
+	root.SetHelpTemplate(helpTemplate)
+	o.addKubectlFlags(root)
+	root.AddCommand(newTop(o), newDump(o), newRecord(o), newCompare(o), newServe(o), newDoctor(o), newOptionsCommand(o), newVersion(o))
+	return root
+}
+
+// interruptible returns a context that ends at the first Ctrl-C or SIGTERM. A second one kills the process.
+func interruptible(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	context.AfterFunc(ctx, stop)
+	return ctx, stop
+}
+
+// takes checks the number of arguments, with an error that shows the usage.
+func takes(least, most int) cobra.PositionalArgs {
+	return func(c *cobra.Command, args []string) error {
+		if dash := c.ArgsLenAtDash(); dash >= 0 && strings.Contains(c.Use, "[-- ") {
+			args = args[:dash]
+		}
+		if len(args) < least || len(args) > most {
+			return fmt.Errorf("got %d arguments; use it as `%s`", len(args), c.UseLine())
+		}
+		return nil
+	}
+}

@@ -1,0 +1,141 @@
+package cmd
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/demo"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/input"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/latency"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/recording"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/tui"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/view"
+)
+
+type topOptions struct {
+	*options
+	window time.Duration
+	record string
+	force  bool
+}
+
+func newTop(shared *options) *cobra.Command {
+	o := &topOptions{options: shared}
+	c := &cobra.Command{
+		Use:   "top [VIEW]",
+		Short: "Show the views live, full screen. Press ? for the keys.",
+		Long:  viewList(),
+		Example: `  kubectl kcp-metrics top --demo
+  kubectl kcp-metrics top --service-context prod
+  kubectl logs -f deploy/kcp-syncer-east | kubectl kcp-metrics top --from -`,
+		Args:              takes(0, 1),
+		ValidArgsFunction: completeViews,
+		RunE: func(c *cobra.Command, args []string) error {
+			if err := cmp.Or(o.completeSources(c), o.completeViews(args, view.Sync), o.validate()); err != nil {
+				return err
+			}
+			if o.offline() {
+				return o.replay(c.Context(), c.Flags().Changed("window"))
+			}
+			return o.watch(c.Context())
+		},
+	}
+	o.addClusterFlags(c)
+	o.addFileFlags(c)
+	c.Flags().DurationVar(&o.window, "window", 5*time.Minute, "how far back to look; 0 is the whole run")
+	c.Flags().StringVar(&o.record, "record", "", "also save the run to `FILE`")
+	c.Flags().BoolVar(&o.force, "force", false, "overwrite that file")
+	o.addQueryFlags(c)
+	return c
+}
+
+func (o *topOptions) validate() error {
+	switch {
+	case o.window < 0:
+		return errors.New("--window is negative; give a time such as 5m")
+	case o.record != "" && o.offline():
+		return errors.New("--record saves a live run, and --from and --demo are none; leave one out")
+	case !isTerminal(o.Out):
+		return errors.New("top needs a terminal; use `kubectl kcp-metrics dump` for a pipe or a file")
+	case o.verbosity > 0 && isTerminal(o.ErrOut):
+		return errors.New("-v would log over the screen; send stderr to a file, as with 2>top.log")
+	}
+	return nil
+}
+
+func (o *topOptions) screen(tee event.Sink) tui.Options {
+	o.query.Window = o.window
+	o.live.Keep = o.keepFor(view.All())
+	store := latency.Options{Retain: max(o.window, tui.LongestWindow), Forget: true}
+	return tui.Options{Monitor: monitor.New(store, tee), View: o.views[0], Query: o.query, SortBy: o.sortBy, Out: o.Out}
+}
+
+func (o *topOptions) watch(ctx context.Context) error {
+	screen := o.screen(nil)
+	session, err := o.connect()
+	if err != nil {
+		return err
+	}
+	ctx, stop := interruptible(ctx)
+	defer stop()
+	var file *recorder
+	if o.record != "" {
+		if file, err = newRecorder(o.record, o.force, stop); err != nil {
+			return err
+		}
+		screen = o.screen(file.Write)
+	}
+	o.begin(session, screen.Monitor, o.areasOf(append(defaultViews(), screen.View)))
+	if file != nil {
+		labelVersions(session)
+	}
+	screen.Want = session.Want
+	screen.Background = func(ctx context.Context) error { return ready(ctx, screen.Monitor, longestLook) }
+	err = tui.Run(ctx, screen)
+	if session.Stop(false); file != nil {
+		err = cmp.Or(err, file.close())
+	}
+	return err
+}
+
+func (o *topOptions) replay(ctx context.Context, windowed bool) error {
+	files, err := o.openFiles(o.from)
+	if err != nil {
+		return err
+	}
+	piped := slices.Contains(o.from, input.Stdin)
+	paced := files[0].Kind == input.Recording && !piped
+	if !paced && !piped && !windowed {
+		o.window = 0 // a file is all there at once
+	}
+	screen := o.screen(nil)
+	screen.Input = files[0].Name
+	// Each play after the first opens the files again.
+	read := func(ctx context.Context, sink event.Sink) (err error) {
+		if files == nil {
+			if files, err = o.openFiles(o.from); err != nil {
+				return err
+			}
+		}
+		defer func() { files = nil }()
+		return o.readFiles(ctx, files, sink)
+	}
+	m := screen.Monitor
+	screen.Background = func(ctx context.Context) error { return read(ctx, m.Emit) }
+	if paced {
+		if screen.Player = (&recording.Player{}); o.demo {
+			screen.Player.Lead = demo.Lead
+		}
+		screen.Background = func(ctx context.Context) error { return screen.Player.Play(ctx, m.Emit, m.Reset, read) }
+	}
+	ctx, stop := interruptible(ctx)
+	defer stop()
+	return tui.Run(ctx, screen)
+}

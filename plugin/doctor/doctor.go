@@ -1,0 +1,70 @@
+// Package doctor tells what a run could reach, what it could not, and how to mend that.
+package doctor
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/kcp-metrics/kubectl-kcp-metrics/format"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor"
+)
+
+// Table returns a row for each source, with the sync sources first.
+func Table(sources []*monitor.Source) format.Table {
+	table := format.Table{View: "doctor", Columns: []format.Column{
+		{Name: "area", Naming: true}, {Name: "source", Naming: true}, {Name: "state"}, {Name: "detail"}, {Name: "url", Show: format.Wide},
+	}}
+	for _, area := range event.Areas() {
+		for _, s := range sources {
+			if s.Area != area {
+				continue
+			}
+			state, detail := s.State, strings.Replace(s.Detail, kube.DoctorHint, "see the RBAC below", 1)
+			if state == event.Starting {
+				state, detail = event.Unreachable, cmp.Or(detail, "no answer in time; check the address, or raise --for")
+			}
+			table.Rows = append(table.Rows, format.Row{format.Str(string(area)), format.Str(s.Name), format.Str(string(state)), format.Str(detail), format.Str(s.URL)})
+		}
+	}
+	return table
+}
+
+// Verdict returns why sync latency cannot be measured, or nil.
+func Verdict(s *monitor.Snapshot) error {
+	if !s.Answered(event.AreaSync) {
+		return errors.New("sync latency cannot be measured; mend the sync rows above")
+	}
+	for _, source := range s.Sources() {
+		if source.Area == event.AreaSync && !source.Optional && (source.State.Failing() || source.State == event.Starting) {
+			return fmt.Errorf("sync latency can be measured only in part; mend %q above", source.Name)
+		}
+	}
+	return nil
+}
+
+// Advice returns the URLs for a Prometheus, and the commands that grant the missing rights.
+func Advice(s *monitor.Snapshot) []string {
+	var urls, advice []string
+	for _, source := range s.Sources() {
+		if source.Area != event.AreaMetrics || source.URL == "" {
+			continue
+		}
+		url := source.URL
+		if strings.Contains(kube.HostOf(url), ".pod:") {
+			url += "  (POD.NAMESPACE.pod stands for the pod's IP"
+			if strings.HasPrefix(source.Name, string(event.Agent)) {
+				url += "; the agent needs --metrics-address=:8085 for that"
+			}
+			url += ")"
+		}
+		urls = append(urls, "#   "+format.Clean(source.Name+": "+url))
+	}
+	if len(urls) > 0 {
+		advice = append(advice, "# A Prometheus can scrape these, and `kubectl kcp-metrics serve` for latency per workspace:\n"+strings.Join(urls, "\n"))
+	}
+	return append(advice, grants(s)...)
+}

@@ -1,0 +1,107 @@
+package doctor
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/cespare/xxhash/v2"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/kcp-metrics/kubectl-kcp-metrics/format"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/watch"
+)
+
+// place is where a role is applied, and for whom.
+type place struct{ context, workspace, user string }
+
+var read = []string{"get", "list", "watch"}
+
+// grants returns a command for each place that refused something. One refusal hides the next, so
+// in kcp it grants all that a run needs there, and not only what was refused.
+func grants(s *monitor.Snapshot) []string {
+	rights := map[place][]event.Right{}
+	for _, source := range s.Sources() {
+		if d := source.Denied; d != nil {
+			p := place{d.Context, d.Workspace, d.User}
+			rights[p] = append(rights[p], d.Right)
+			rights[p] = append(rights[p], behind(source)...)
+		}
+	}
+	var commands []string
+	for _, p := range slices.SortedFunc(maps.Keys(rights), func(a, b place) int {
+		return cmp.Or(cmp.Compare(a.context, b.context), cmp.Compare(a.workspace, b.workspace))
+	}) {
+		commands = append(commands, command(p, s.Labels[event.ServerLabel], rights[p]))
+	}
+	return commands
+}
+
+// behind returns the rights that a source would go on to need.
+func behind(source *monitor.Source) []event.Right {
+	switch workspace := source.Denied.Workspace; {
+	case workspace == "" && source.Denied.Right.Resource == "pods" && source.Area == event.AreaMetrics:
+		return []event.Right{{Verbs: []string{"get", "create"}, Resource: "pods/portforward"}}
+	case workspace == "":
+		return nil
+	case source.Area != event.AreaSync:
+		return []event.Right{{Verbs: []string{"access"}, URL: "/"}, {Verbs: []string{"get"}, URL: "/metrics"}}
+	}
+	rights := []event.Right{{Verbs: []string{"access"}, URL: "/"}}
+	for _, resource := range []string{"apiexports", "apiexports/content", "apiexportendpointslices"} {
+		rights = append(rights, event.Right{Verbs: read, Group: "apis.kcp.io", Resource: resource})
+	}
+	if source.Name == watch.SearchName {
+		rights = append(rights, event.Right{Verbs: []string{"list"}, Group: "tenancy.kcp.io", Resource: "workspaces"})
+	}
+	return rights
+}
+
+func command(p place, server string, rights []event.Right) string {
+	user := cmp.Or(p.user, "YOUR-USER")
+	// The role is this user's and these rules' own, so that applying it takes nothing away that an earlier one gave.
+	rules := rulesOf(rights)
+	meta := metav1.ObjectMeta{Name: fmt.Sprintf("kcp-metrics-observer-%06x", xxhash.Sum64String(fmt.Sprint(user, rules))>>40)}
+	role := rbacv1.ClusterRole{TypeMeta: typeMeta("ClusterRole"), ObjectMeta: meta, Rules: rules}
+	binding := rbacv1.ClusterRoleBinding{
+		TypeMeta: typeMeta("ClusterRoleBinding"), ObjectMeta: meta,
+		RoleRef:  rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: role.Kind, Name: role.Name},
+		Subjects: []rbacv1.Subject{{APIGroup: rbacv1.GroupName, Kind: rbacv1.UserKind, Name: user}},
+	}
+	roleText, _ := yaml.Marshal(role)       // plain data
+	bindingText, _ := yaml.Marshal(binding) // plain data
+	where, flag := "the cluster of context "+p.context, "--context "+format.ShellWord(p.context)
+	if p.workspace != "" {
+		where, flag = "workspace "+p.workspace, "--server "+format.ShellWord(server+"/clusters/"+p.workspace)
+	}
+	return fmt.Sprintf("# As an admin of %s:\nkubectl %s apply -f - <<'EOF'\n%s---\n%sEOF", format.Clean(where), flag, roleText, bindingText)
+}
+
+func typeMeta(kind string) metav1.TypeMeta {
+	return metav1.TypeMeta{APIVersion: rbacv1.SchemeGroupVersion.String(), Kind: kind}
+}
+
+// rulesOf gives each resource or URL one rule.
+func rulesOf(rights []event.Right) []rbacv1.PolicyRule {
+	verbs := map[[3]string][]string{}
+	for _, r := range rights {
+		key := [3]string{r.Group, r.Resource, r.URL}
+		verbs[key] = append(verbs[key], r.Verbs...)
+	}
+	var rules []rbacv1.PolicyRule
+	for _, key := range slices.SortedFunc(maps.Keys(verbs), func(a, b [3]string) int { return slices.Compare(a[:], b[:]) }) {
+		rule := rbacv1.PolicyRule{Verbs: slices.Compact(slices.Sorted(slices.Values(verbs[key])))}
+		if key[2] != "" {
+			rule.NonResourceURLs = key[2:]
+		} else {
+			rule.APIGroups, rule.Resources = key[:1], key[1:2]
+		}
+		rules = append(rules, rule)
+	}
+	return rules
+}

@@ -1,0 +1,185 @@
+// Package live starts the sources that read real clusters, each only when a view asks for it.
+package live
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/clock"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/scrape"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/watch"
+)
+
+// tickEvery is how often time passes for a backlog, and a recording is flushed.
+const tickEvery = 500 * time.Millisecond
+
+// Config is what the flags say of the clusters.
+type Config struct {
+	Flags           *genericclioptions.ConfigFlags
+	ServiceContexts []string
+	HostContext     string
+	ShardContexts   map[string]string
+	TrustedHosts    []string
+	Exports         []watch.Ref
+	Targets         []scrape.Spec
+	Interval        time.Duration
+	// Keep selects the metric families to parse. Nil keeps all.
+	Keep func(family string) bool
+}
+
+// Session is a run against real clusters.
+type Session struct {
+	Config
+	// kcp is nil if there is no current context, and only targets or service clusters are read.
+	kcp      *kube.KCP
+	services []*kube.Cluster
+	// clusters holds every context that was named, those that may run pods first.
+	clusters []*kube.Cluster
+
+	env     kube.Env
+	paths   *kube.Paths
+	ctx     context.Context
+	stop    context.CancelCauseFunc
+	running sync.WaitGroup
+
+	mu      sync.Mutex
+	started map[event.Area]bool
+}
+
+// Open reads the kubeconfig. It sends nothing.
+func Open(config Config) (*Session, error) {
+	s := &Session{Config: config, started: map[event.Area]bool{}}
+	current, err := kube.Current(config.Flags)
+	if err != nil && (!errors.Is(err, kube.ErrNoKubeconfig) || len(config.Targets)+len(config.ServiceContexts) == 0) {
+		return nil, err
+	}
+	for _, name := range config.ServiceContexts {
+		service, err := s.cluster(name)
+		if err != nil {
+			return nil, err
+		}
+		for _, other := range s.services {
+			if other != service && other.Server().URL == service.Server().URL {
+				return nil, fmt.Errorf("contexts %q and %q are the same cluster, which would count twice; give --service-context one of them", other.Name(), name)
+			}
+		}
+		if !slices.Contains(s.services, service) {
+			s.services = append(s.services, service)
+		}
+	}
+	if current == nil {
+		return s, nil
+	}
+	return s, s.openKCP(current)
+}
+
+func (s *Session) openKCP(current *kube.Cluster) (err error) {
+	s.kcp = &kube.KCP{Cluster: current, TrustedHosts: s.TrustedHosts, ShardContexts: map[string]*kube.Cluster{}}
+	if s.HostContext != "" {
+		if s.kcp.HostCluster, err = s.cluster(s.HostContext); err != nil {
+			return err
+		}
+	}
+	if current.Path == "" {
+		s.clusters = append(s.clusters, current) // it may be plain Kubernetes
+	}
+	for shard, name := range s.ShardContexts {
+		if s.kcp.ShardContexts[shard], err = kube.Named(s.Flags, name); err != nil {
+			return err
+		}
+	}
+	for i, ref := range s.Exports {
+		s.Exports[i].Workspace = cmp.Or(ref.Workspace, current.Path, kube.RootWorkspace)
+	}
+	return nil
+}
+
+func (s *Session) cluster(name string) (*kube.Cluster, error) {
+	if i := slices.IndexFunc(s.clusters, func(c *kube.Cluster) bool { return c.Name() == name }); i >= 0 {
+		return s.clusters[i], nil
+	}
+	c, err := kube.Named(s.Flags, name)
+	if err == nil {
+		s.clusters = append(s.clusters, c)
+	}
+	return c, err
+}
+
+// Login runs each context's exec plugin in turn, so that their prompts come before anything else.
+func (s *Session) Login() error {
+	all := slices.Clone(s.clusters)
+	if s.kcp != nil {
+		all = slices.AppendSeq(append(all, s.kcp.Cluster), maps.Values(s.kcp.ShardContexts))
+	}
+	for _, c := range all {
+		if err := c.Login(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Start begins the run, with no source yet. It goes on until Stop.
+func (s *Session) Start(sink event.Sink) {
+	s.ctx, s.stop = context.WithCancelCause(context.Background())
+	s.env = kube.Env{Clock: clock.New(s.ctx), Sink: sink}
+	s.Emit(event.Tick{})
+	s.run(func(ctx context.Context) {
+		for clock.Sleep(ctx, tickEvery) {
+			s.Emit(event.Tick{})
+		}
+	})
+	if s.kcp != nil {
+		s.Emit(event.Label{Key: event.ContextLabel, Value: s.kcp.Name()})
+		s.Emit(event.Label{Key: event.ServerLabel, Value: kube.WithoutLogin(s.kcp.URL)})
+		s.paths = kube.NewPaths(s.env, s.kcp)
+		s.run(s.paths.Run)
+	}
+}
+
+// Emit sends an event that happens now.
+func (s *Session) Emit(e event.Event) { s.env.Emit(e) }
+
+func (s *Session) run(source func(context.Context)) { s.running.Go(func() { source(s.ctx) }) }
+
+// Stop ends the run. If it has finished as planned, each target is scraped one last time.
+func (s *Session) Stop(finished bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if finished {
+		s.stop(scrape.ErrFinished)
+	}
+	s.stop(nil)
+	s.running.Wait()
+	s.Emit(event.End{})
+}
+
+// LabelVersions adds the version of each API server that tells it.
+func (s *Session) LabelVersions() {
+	ask := func(name string, server kube.Endpoint) {
+		s.run(func(ctx context.Context) {
+			version, err := kube.Get[struct {
+				Git string `json:"gitVersion"`
+			}](ctx, server, "/version")
+			if err == nil {
+				s.Emit(event.Label{Key: "version." + name, Value: version.Git})
+			}
+		})
+	}
+	if s.kcp != nil {
+		ask("kcp", s.kcp.Server())
+	}
+	for _, service := range s.services {
+		ask(service.Name(), service.Server())
+	}
+}

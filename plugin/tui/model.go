@@ -1,0 +1,158 @@
+package tui
+
+import (
+	"time"
+
+	"charm.land/bubbles/v2/help"
+	"charm.land/bubbles/v2/textinput"
+	"charm.land/bubbles/v2/viewport"
+	tea "charm.land/bubbletea/v2"
+
+	"github.com/kcp-metrics/kubectl-kcp-metrics/format"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/view"
+)
+
+type overlay int
+
+const (
+	noOverlay overlay = iota
+	helpOverlay
+	detailOverlay
+)
+
+type model struct {
+	Options
+	keys          keyMap
+	help          help.Model
+	filter        textinput.Model
+	page          viewport.Model
+	width, height int
+
+	tabs    []*tab
+	current int
+	overlay overlay
+	// subject is the row whose detail is open.
+	subject subject
+	status  status
+	paused  bool
+	message string
+
+	// asked counts the refreshes that were started. Only the last one's result is wanted.
+	asked int
+	// eager is the number of quick refreshes left, for when data is about to come.
+	eager int
+}
+
+// refreshed is what a refresh has read of the monitor.
+type refreshed struct {
+	asked  int
+	status status
+	sheet  *sheet
+	detail string
+	took   time.Duration
+}
+
+// due asks for a refresh, unless another has begun since it was set.
+type due struct{ asked int }
+
+func newModel(o Options) *model {
+	m := &model{Options: o, keys: newKeyMap(), help: newHelp(), filter: textinput.New(), page: viewport.New(), width: 80, height: 24}
+	m.filter.Prompt = "/"
+	m.filter.SetStyles(textinput.Styles{})
+	for i, v := range view.All() {
+		t := &tab{view: v, by: v.By, sheet: newSheet(format.Table{View: v.Name, Columns: v.Columns})}
+		if v == view.Metrics {
+			t.by = []string{"family"} // Enter shows the series
+		}
+		if v == o.View {
+			if m.current, t.sortBy = i, o.SortBy; v.Takes(o.Query.By) {
+				t.by = o.Query.By
+			}
+		}
+		m.tabs = append(m.tabs, t)
+	}
+	return m
+}
+
+func (m *model) tab() *tab { return m.tabs[m.current] }
+
+func (m *model) Init() tea.Cmd { return m.switchTo(m.current) }
+
+func (m *model) switchTo(index int) tea.Cmd {
+	m.current, m.overlay = (index+len(m.tabs))%len(m.tabs), noOverlay
+	if m.keys.fit(m.tab().view, m.Player != nil); m.Want != nil {
+		m.Want(m.tab().view.Areas...)
+	}
+	if m.paused && m.tab().loaded {
+		m.asked++
+		return nil
+	}
+	m.eager = 10
+	return m.refresh()
+}
+
+// refresh reads the monitor in the background, so that keys never wait for it.
+func (m *model) refresh() tea.Cmd {
+	m.asked++
+	result := refreshed{asked: m.asked}
+	t, query, subject, overlay, width, height := *m.tab(), m.Query, m.subject, m.overlay, m.width, m.height
+	query.By, query.Depth = t.by, t.depth
+	return func() tea.Msg {
+		began := time.Now()
+		var table format.Table
+		m.Monitor.Read(func(s *monitor.Snapshot) {
+			if result.status = statusOf(s, query.Window); overlay == detailOverlay {
+				result.detail = detail{s, query, subject, width, height}.render(t.view)
+				return
+			}
+			query.Trend = true
+			table = t.view.Table(s, query)
+		})
+		if overlay != detailOverlay {
+			result.sheet = newSheet(table)
+		}
+		result.took = time.Since(began)
+		return result
+	}
+}
+
+func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
+	switch msg := msg.(type) {
+	case tea.KeyPressMsg:
+		m.message = ""
+		return m, m.press(msg)
+	case tea.WindowSizeMsg:
+		m.width, m.height = msg.Width, msg.Height
+		if m.overlay == helpOverlay {
+			m.showHelp()
+		} else if m.overlay == detailOverlay {
+			return m, m.refresh()
+		}
+	case due:
+		if msg.asked == m.asked && !m.paused {
+			return m, m.refresh()
+		}
+	case refreshed:
+		if msg.asked == m.asked {
+			return m, m.show(msg)
+		}
+	case tea.PasteMsg:
+		return m, m.typeFilter(msg)
+	}
+	return m, nil
+}
+
+func (m *model) show(r refreshed) tea.Cmd {
+	if m.status = r.status; r.sheet != nil {
+		m.tab().load(r.sheet)
+	} else if m.overlay == detailOverlay {
+		m.page.SetContent(r.detail)
+	}
+	pause := time.Second
+	if m.eager = max(0, m.eager-1); m.eager > 0 {
+		pause = 100 * time.Millisecond
+	}
+	// A very large table is refreshed less often, rather than take a core.
+	return tea.Tick(max(pause, 5*r.took), func(time.Time) tea.Msg { return due{r.asked} })
+}

@@ -1,0 +1,130 @@
+package tui
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	tea "charm.land/bubbletea/v2"
+	"charm.land/lipgloss/v2"
+	"github.com/charmbracelet/x/ansi"
+
+	"github.com/kcp-metrics/kubectl-kcp-metrics/format"
+)
+
+func (m *model) View() tea.View {
+	screen := tea.NewView(m.render())
+	screen.AltScreen = true
+	return screen
+}
+
+func (m *model) render() string {
+	var head []string
+	if m.height >= 12 {
+		head = slices.Concat([]string{m.runLine(), m.status.sourceLine()}, m.status.strip(m.width, m.height/12), []string{m.tabLine()})
+	}
+	t := m.tab()
+	var body, foot []string
+	if m.overlay == noOverlay {
+		head = append(head, t.title(m.width)+m.status.stale(t.view))
+		foot = m.noteLines()
+	}
+	foot = append(foot, m.bottomLine())
+	room := max(1, m.height-len(head)-len(foot))
+	if m.overlay == noOverlay {
+		body = t.lines(m.width, room)
+	} else {
+		m.page.SetWidth(m.width)
+		m.page.SetHeight(room)
+		body = strings.Split(m.page.View(), "\n")
+	}
+	lines := slices.Concat(head, body, make([]string, max(0, room-len(body))), foot)
+	lines = lines[:min(len(lines), max(1, m.height))]
+	for i, line := range lines {
+		lines[i] = ansi.Truncate(line, m.width, "…")
+	}
+	return strings.Join(lines, "\n")
+}
+
+// tabLine shows the tabs, from the first that leaves room for the current one.
+func (m *model) tabLine() string {
+	names := make([]string, len(m.tabs))
+	for i, t := range m.tabs {
+		number := ""
+		if i < 10 {
+			number = fmt.Sprintf("%d ", (i+1)%10)
+		}
+		if names[i] = faint.Render(number) + t.view.Name; i == m.current {
+			names[i] = accent.Reverse(true).Render(" " + number + t.view.Name + " ")
+		}
+	}
+	first := 0
+	for first < m.current && format.Width(strings.Join(names[first:m.current+1], "  ")) > m.width-4 {
+		first++
+	}
+	if first > 0 {
+		return "… " + strings.Join(names[first:], "  ")
+	}
+	return strings.Join(names, "  ")
+}
+
+// noteLines wraps the view's notes into the room that its rows leave, and at least two lines.
+func (m *model) noteLines() []string {
+	t := m.tab()
+	if m.height < 12 {
+		return nil
+	}
+	var lines []string
+	for _, note := range t.sheet.Notes {
+		lines = append(lines, strings.Split(hang(warning.Render("note "), format.Clean(note), m.width), "\n")...)
+	}
+	if most := max(2, m.height-len(t.rows)-12); len(lines) > most {
+		lines = append(lines[:most-1], faint.Render("… ? shows every note"))
+	}
+	return lines
+}
+
+func (m *model) bottomLine() string {
+	switch {
+	case m.filter.Focused():
+		return m.filter.View()
+	case m.message != "":
+		return format.Clean(m.message)
+	}
+	more := ""
+	if m.overlay != noOverlay && !m.page.AtBottom() {
+		more = accent.Render("more below") + "  "
+	}
+	m.help.SetWidth(m.width - format.Width(more))
+	return more + m.help.ShortHelpView(m.keys.hints(m.overlay != noOverlay))
+}
+
+// showHelp opens the keys, the notes, the sources and the view's columns.
+func (m *model) showHelp() {
+	m.overlay = helpOverlay
+	m.help.SetWidth(0)
+	t := m.tab()
+	sections := []string{section("Keys", m.help.FullHelpView(m.keys.all()))}
+	if len(t.sheet.Notes) > 0 {
+		var notes []string
+		for _, note := range t.sheet.Notes {
+			notes = append(notes, hang("- ", format.Clean(note), m.width))
+		}
+		sections = append(sections, section("Notes", strings.Join(notes, "\n")))
+	}
+	var columns []string
+	for _, c := range t.view.Columns {
+		columns = append(columns, hang(bold.Render(format.Pad(c.Header(), 17, format.Text)), c.Help, m.width))
+	}
+	sections = append(sections, section("Sources", m.status.sourceList(m.width)), section("Columns of "+t.view.Name, strings.Join(columns, "\n")))
+	m.page.SetContent(strings.Join(sections, "\n\n"))
+}
+
+func section(title, body string) string {
+	return accent.Bold(true).Render(format.Clean(title)) + "\n" + body
+}
+
+// hang wraps text to the right of a lead.
+func hang(lead, text string, width int) string {
+	return lipgloss.JoinHorizontal(lipgloss.Top, lead, ansi.Wrap(text, max(10, width-format.Width(lead)), ""))
+}

@@ -1,0 +1,185 @@
+package tui
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/charmbracelet/x/ansi"
+
+	"github.com/kcp-metrics/kubectl-kcp-metrics/format"
+)
+
+// sheet is a table with all that the screen needs of its rows worked out beforehand, off the key path.
+type sheet struct {
+	format.Table
+	// ids identify the rows across refreshes, and texts is what the filter looks in.
+	ids, texts []string
+	widths     []int
+	// narrow and wide are the columns that have something to show.
+	narrow, wide []int
+}
+
+func newSheet(t format.Table) *sheet {
+	s := &sheet{Table: t, ids: make([]string, len(t.Rows)), texts: make([]string, len(t.Rows)), widths: make([]int, len(t.Columns))}
+	s.narrow, s.wide = t.Visible(false), t.Visible(true)
+	for _, c := range s.wide {
+		s.widths[c] = format.Width(t.Columns[c].Header())
+	}
+	measure := func(cells []string) {
+		for i, c := range s.wide {
+			s.widths[c] = max(s.widths[c], format.Width(cells[i]))
+		}
+	}
+	for i, row := range t.Rows {
+		cells := t.Display(row, s.wide)
+		measure(cells)
+		var text strings.Builder
+		for j, c := range s.wide {
+			if t.Columns[c].Unit == format.Text {
+				text.WriteString(cells[j] + " ")
+			}
+		}
+		s.ids[i], s.texts[i] = t.Identity(row), strings.ToLower(text.String())
+	}
+	for _, footer := range t.Footers(s.wide) {
+		measure(footer)
+	}
+	return s
+}
+
+// cell is a column as it is laid out.
+type cell struct{ column, width int }
+
+// layout is the columns that are on the screen.
+type layout struct {
+	cells []cell
+	gap   int
+	// more says that there are columns to the right.
+	more bool
+}
+
+func (l layout) width() int {
+	width := -l.gap
+	for _, c := range l.cells {
+		width += c.width + l.gap
+	}
+	return width
+}
+
+func (l layout) columns() []int {
+	columns := make([]int, len(l.cells))
+	for i, c := range l.cells {
+		columns[i] = c.column
+	}
+	return columns
+}
+
+// fit lays out the usual columns. It drops minor ones before it cuts names. sorted is a column that must stay, or -1.
+func (s *sheet) fit(width, sorted int) layout {
+	all := s.cells(s.narrow, sorted)
+	if roomy := (layout{cells: all, gap: 2}); roomy.width() <= width {
+		return roomy
+	}
+	l := layout{gap: 1, more: true}
+	slices.SortStableFunc(all, func(a, b cell) int { return s.rank(a.column, sorted) - s.rank(b.column, sorted) })
+	for _, c := range all {
+		if s.rank(c.column, sorted) == 0 || l.width()+l.gap+c.width <= width {
+			l.cells = append(l.cells, c)
+		}
+	}
+	l.more = len(l.cells) < len(all)
+	slices.SortFunc(l.cells, func(a, b cell) int { return a.column - b.column })
+	for l.width() > width {
+		widest := slices.MaxFunc(l.cells, func(a, b cell) int { return s.slack(a) - s.slack(b) })
+		if s.slack(widest) <= 0 {
+			break
+		}
+		l.cells[slices.Index(l.cells, widest)].width -= max(1, min(l.width()-width, s.slack(widest)/4))
+	}
+	return l
+}
+
+// slack is how much of a cell can be cut.
+func (s *sheet) slack(c cell) int {
+	if s.Columns[c.column].Unit != format.Text {
+		return 0
+	}
+	return c.width - 12
+}
+
+// rank orders columns by their claim to a narrow screen. Those of rank 0 always stay.
+func (s *sheet) rank(column, sorted int) int {
+	switch c := s.Columns[column]; {
+	case c.Show <= format.IfAny || column == sorted:
+		return 0
+	case c.Show == format.IfNonZero:
+		return 1
+	case c.Show == format.OnScreen:
+		return 2
+	case c.Quantile > 0 || c.Naming:
+		return 3
+	}
+	return 4
+}
+
+// scrolled lays out all of some columns: the first stays, and skip of those after it are passed over.
+func (s *sheet) scrolled(columns []int, width, sorted, skip int) layout {
+	all := s.cells(columns, sorted)
+	all[0].width = min(all[0].width, max(12, width/2))
+	l := layout{cells: all[:1:1], gap: 2}
+	for _, c := range all[min(1+skip, len(all)):] {
+		if room := width - l.width() - l.gap; c.width > room {
+			if l.more = true; len(l.cells) == 1 || s.slack(c) > 0 && room >= 12 {
+				l.cells = append(l.cells, cell{c.column, max(1, room)})
+				l.more = c != all[len(all)-1]
+			}
+			break
+		}
+		l.cells = append(l.cells, c)
+	}
+	return l
+}
+
+func (s *sheet) cells(columns []int, sorted int) []cell {
+	cells := make([]cell, len(columns))
+	for i, c := range columns {
+		if cells[i] = (cell{c, s.widths[c]}); c == sorted {
+			cells[i].width = max(cells[i].width, format.Width(s.Columns[c].Header())+1) // for the arrow
+		}
+	}
+	return cells
+}
+
+// line joins cells. Unless it is to be styled as a whole, states and trends get their colour.
+func (s *sheet) line(l layout, texts []string, colour bool) string {
+	var line strings.Builder
+	for i, c := range l.cells {
+		column, text := s.Columns[c.column], texts[i]
+		if over := format.Width(text) - c.width; over > 0 && column.Naming {
+			text = ansi.TruncateLeft(text, over+1, "…") // names differ at their ends
+		}
+		text = format.Pad(ansi.Truncate(text, c.width, "…"), c.width, column.Unit)
+		switch {
+		case !colour:
+		case column.Name == "state":
+			text = styleOf(texts[i]).Render(text)
+		case column.Show == format.OnScreen:
+			text = accent.Render(text)
+		}
+		if i > 0 {
+			line.WriteString("  "[:l.gap])
+		}
+		line.WriteString(text)
+	}
+	return line.String()
+}
+
+func (s *sheet) header(l layout, sorted int, arrow string) string {
+	headers := make([]string, len(l.cells))
+	for i, c := range l.cells {
+		if headers[i] = s.Columns[c.column].Header(); c.column == sorted {
+			headers[i] += arrow
+		}
+	}
+	return bold.Render(s.line(l, headers, false))
+}

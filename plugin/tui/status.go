@@ -1,0 +1,136 @@
+package tui
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kcp-metrics/kubectl-kcp-metrics/format"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/view"
+)
+
+// status is what the header tells.
+type status struct {
+	context    string
+	start, now time.Time
+	// scraped is the time of the latest scrape.
+	scraped    time.Time
+	sources    []monitor.Source
+	components format.Table
+}
+
+func statusOf(s *monitor.Snapshot, window time.Duration) status {
+	st := status{context: s.Labels[event.ContextLabel], start: s.Start, now: s.Now, components: view.Components.Table(s, view.Query{Window: window})}
+	for _, source := range s.Sources() {
+		if !source.Optional || source.State == event.OK {
+			st.sources = append(st.sources, *source)
+		}
+	}
+	for _, t := range s.Targets() {
+		if t.At.After(st.scraped) {
+			st.scraped = t.At
+		}
+	}
+	return st
+}
+
+func (s status) age(t time.Time) string { return s.now.Sub(t).Round(time.Second).String() }
+
+// stale returns the mark of a view whose source has stopped answering.
+func (s status) stale(v *view.View) string {
+	for _, source := range s.sources {
+		if source.Answered && source.State.Failing() && !source.Helper && slices.Contains(v.Areas, source.Area) {
+			return bad.Render("  STALE for " + s.age(source.Since))
+		}
+	}
+	return ""
+}
+
+func (m *model) runLine() string {
+	s := m.status
+	parts := []string{accent.Bold(true).Render("kcp-metrics")}
+	add := func(label, value string) { parts = append(parts, faint.Render(label+" ")+format.Clean(value)) }
+	switch {
+	case m.Player != nil:
+		playback := m.Player.Status()
+		position := fmt.Sprintf("%s at %s, %gx", m.Input, s.age(s.start), playback.Speed)
+		if playback.Ended {
+			position = m.Input + " ended"
+		}
+		add("replay", position)
+	case m.Input != "":
+		add("from", m.Input)
+	case s.context != "":
+		add("context", s.context)
+	}
+	if m.Query.Window == 0 {
+		add("window", "whole run")
+	} else {
+		add("window", strings.Replace(m.Query.Window.String(), "m0s", "m", 1))
+	}
+	if m.paused {
+		parts = append(parts, selected.Render(" PAUSED "))
+	}
+	if !s.scraped.IsZero() {
+		add("scraped", s.age(s.scraped)+" ago")
+	}
+	if !s.now.IsZero() && m.Player == nil {
+		add("as of", s.now.UTC().Format("15:04:05Z"))
+	}
+	return strings.Join(parts, "  ")
+}
+
+// sourceLine counts the sources by state, and names the first that is not OK, with the cause.
+func (s status) sourceLine() string {
+	line, trouble := faint.Render("sources"), ""
+	for _, state := range []event.State{event.Unreachable, event.Forbidden, event.Absent, event.Starting, event.OK} {
+		count := 0
+		for _, source := range s.sources {
+			if source.State != state {
+				continue
+			}
+			if count++; trouble == "" && state != event.OK {
+				trouble = "  " + strings.TrimSuffix(source.Name+": "+source.Detail, ": ")
+			}
+		}
+		if count > 0 {
+			line += " " + styleOf(string(state)).Render(fmt.Sprintf("%d %s", count, state))
+		}
+	}
+	return line + format.Clean(trouble)
+}
+
+// strip returns the components, the busiest first, on up to most lines.
+func (s status) strip(width, most int) []string {
+	var lines []string
+	for i, row := range s.components.Rows {
+		cell := func(name string, unit format.Unit) string { return s.components.Cell(row, name).Display(unit) }
+		text := fmt.Sprintf("%s %s %s %s %s", bold.Render(cell("component", format.Text)), faint.Render("cpu"), cell("cpu", format.Cores), faint.Render("mem"), cell("memory", format.Bytes))
+		if state := cell("state", format.Text); state != string(event.OK) {
+			text += " " + styleOf(state).Render(state)
+		}
+		switch last := len(lines) - 1; {
+		case last >= 0 && format.Width(lines[last])+3+format.Width(text) <= width-4:
+			lines[last] += faint.Render(" │ ") + text
+		case len(lines) < most:
+			lines = append(lines, text)
+		default:
+			lines[last] += faint.Render(fmt.Sprintf(" +%d", len(s.components.Rows)-i))
+			return lines
+		}
+	}
+	return lines
+}
+
+// sourceList returns every source with its state, for the help screen.
+func (s status) sourceList(width int) string {
+	var lines []string
+	for _, source := range s.sources {
+		text := strings.TrimSuffix(source.Name+": "+source.Detail, ": ")
+		lines = append(lines, hang(styleOf(string(source.State)).Render(format.Pad(string(source.State), 12, format.Text)), format.Clean(text), width))
+	}
+	return strings.Join(lines, "\n")
+}
