@@ -50,6 +50,9 @@ func (o *options) compare(ctx context.Context, paths, names []string) error {
 		if files[i], err = o.openFiles([]string{path}); err != nil {
 			return err
 		}
+		if file := files[i][0]; file.Kind == input.Metrics {
+			file.Name = "scrape" // so that the two rows match
+		}
 	}
 	usual := view.Sync
 	if files[0][0].Kind == input.Metrics && files[1][0].Kind == input.Metrics && o.histogram.Family == "" {

@@ -11,13 +11,8 @@ import (
 // prompt matches a shell's prompt, with or without the command after it.
 var prompt = regexp.MustCompile(`^(?:[^{}"<#\s][^{}"]*?)?[$%>❯#](?:$| )|^➜ `)
 
-var colour = regexp.MustCompile(`\x1b\[[0-9;]*[mK]`)
-
 // clean mends, in place, what editors and terminals do to a scrape. Every line keeps its number.
 func clean(text []byte) ([]byte, error) {
-	if bytes.Contains(text, []byte("\x1b[")) {
-		text = colour.ReplaceAll(text, nil) // from grep --color
-	}
 	if len(text) > 0 && text[len(text)-1] != '\n' {
 		text = append(text, '\n')
 	}

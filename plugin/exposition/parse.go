@@ -22,14 +22,13 @@ import (
 // Largest is the most bytes that a scrape may have, after decompression.
 const Largest = 256 << 20
 
-// Read returns all of a scrape, or refuses one past the limit. The size, if known, saves copying.
-func Read(in io.Reader, size int64) ([]byte, error) {
-	buffer := bytes.NewBuffer(make([]byte, 0, min(size, Largest)+bytes.MinRead))
-	n, err := buffer.ReadFrom(io.LimitReader(in, Largest))
-	if n == Largest {
+// Read returns all of a scrape, or refuses one past the limit.
+func Read(in io.Reader) ([]byte, error) {
+	text, err := io.ReadAll(io.LimitReader(in, Largest))
+	if len(text) == Largest {
 		return nil, ErrTooLarge
 	}
-	return buffer.Bytes(), err
+	return text, err
 }
 
 // ErrTooLarge is the refusal of a scrape past the limit.

@@ -43,7 +43,6 @@ type File struct {
 	Path, Name string
 	Kind       Kind
 
-	size    int64
 	closers []io.Closer
 }
 
@@ -60,9 +59,6 @@ func Open(path string, stdin io.Reader) (*File, error) {
 	if err != nil {
 		file.Close()
 		return nil, err
-	}
-	if info, err := file.Stat(); err == nil {
-		f.size = info.Size()
 	}
 	f.closers = append(f.closers, file)
 	return f, nil

@@ -1,13 +1,17 @@
 package input
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"time"
+
+	"github.com/charmbracelet/x/ansi"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/exposition"
@@ -75,11 +79,17 @@ func (files Files) Read(ctx context.Context, keep func(family string) bool, sink
 	return nil
 }
 
+// colour is what grep --color adds.
+var colour = regexp.MustCompile(`\x1b\[[0-9;]*[mK]`)
+
 // Text returns all of a saved scrape.
 func (f *File) Text() ([]byte, error) {
-	text, err := exposition.Read(f, f.size)
+	text, err := exposition.Read(f)
 	if errors.Is(err, io.ErrUnexpectedEOF) {
 		return nil, errors.New("it was cut short, and half a scrape is never used; save it again")
+	}
+	if bytes.IndexByte(text, ansi.ESC) >= 0 {
+		text = colour.ReplaceAll(text, nil)
 	}
 	return text, err
 }

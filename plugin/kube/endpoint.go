@@ -34,8 +34,10 @@ type Endpoint struct {
 	right     *event.Right
 }
 
-// Anonymous returns an endpoint that gets no credentials.
-func Anonymous(url string) Endpoint { return Endpoint{URL: url, transport: http.DefaultTransport} }
+// Anonymous returns an endpoint that gets no credentials. A timeout of 0 is the usual one.
+func Anonymous(url string, timeout time.Duration) Endpoint {
+	return Endpoint{URL: url, transport: http.DefaultTransport, timeout: timeout}
+}
 
 // Sub returns the endpoint of a path below e.
 func (e Endpoint) Sub(path string) Endpoint {

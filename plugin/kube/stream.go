@@ -2,7 +2,6 @@ package kube
 
 import (
 	"bufio"
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -17,6 +16,7 @@ import (
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/clock"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/lines"
 )
 
 const (
@@ -167,9 +167,9 @@ func (s *Stream) watch(ctx context.Context, query url.Values) (io.ReadCloser, er
 
 func (s *Stream) read(in io.ReadCloser, awake context.Context, lateUntil time.Time) error {
 	defer in.Close()
-	lines := watchLines(in)
-	for lines.Scan() {
-		a := &Arrival{At: s.Clock.Now(), Line: lines.Text()}
+	events := lines.Scan(in, lines.Options{Longest: LargestObject})
+	for events.Scan() {
+		a := &Arrival{At: s.Clock.Now(), Line: events.Text()}
 		if awake.Err() != nil {
 			return awake.Err()
 		}
@@ -187,28 +187,12 @@ func (s *Stream) read(in io.ReadCloser, awake context.Context, lateUntil time.Ti
 			return Explain(fmt.Errorf("the watch ended with %d %s: %s", code, http.StatusText(code), status.Get("message").Str))
 		}
 	}
-	if err := lines.Err(); errors.Is(err, bufio.ErrTooLong) {
+	if err := events.Err(); errors.Is(err, bufio.ErrTooLong) {
 		return errTooLarge
 	} else if err != nil {
 		return s.Endpoint.Failure(err)
 	}
 	return nil
-}
-
-// watchLines scans whole lines only: half an event is never used.
-func watchLines(in io.Reader) *bufio.Scanner {
-	lines := bufio.NewScanner(in)
-	lines.Buffer(make([]byte, 64<<10), LargestObject)
-	lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
-		if i := bytes.IndexByte(data, '\n'); i >= 0 {
-			return i + 1, data[:i], nil
-		}
-		if atEOF && len(data) > 0 {
-			return 0, nil, io.ErrUnexpectedEOF
-		}
-		return 0, nil, nil
-	})
-	return lines
 }
 
 // guard tells an idle watch from one that went silent without closing. It opens a second,
@@ -233,8 +217,8 @@ func (s *Stream) hasNews(ctx context.Context) bool {
 	}
 	defer in.Close()
 	defer time.AfterFunc(2*time.Second, func() { in.Close() }).Stop()
-	for lines := watchLines(in); lines.Scan(); {
-		if kind := gjson.GetBytes(lines.Bytes(), "type").Str; kind != "BOOKMARK" && kind != "ERROR" {
+	for events := lines.Scan(in, lines.Options{Longest: LargestObject}); events.Scan(); {
+		if kind := gjson.GetBytes(events.Bytes(), "type").Str; kind != "BOOKMARK" && kind != "ERROR" {
 			return true
 		}
 	}

@@ -18,7 +18,7 @@ func (s *Session) Want(areas ...event.Area) {
 	if s.ctx.Err() != nil {
 		return
 	}
-	scraper := &scrape.Scraper{Env: s.env, Interval: s.Interval, Keep: s.Keep}
+	scraper := &scrape.Scraper{Env: s.env, Interval: s.Interval, Timeout: s.timeout, Keep: s.Keep}
 	// All are announced before any runs, so that the run never looks ready too early.
 	var sources []func(context.Context)
 	if len(s.started) == 0 {

@@ -11,6 +11,8 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/client-go/tools/clientcmd"
+
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/clock"
@@ -46,6 +48,7 @@ type Session struct {
 	// clusters holds every context that was named, those that may run pods first.
 	clusters []*kube.Cluster
 
+	timeout time.Duration
 	env     kube.Env
 	paths   *kube.Paths
 	ctx     context.Context
@@ -59,6 +62,10 @@ type Session struct {
 // Open reads the kubeconfig. It sends nothing.
 func Open(config Config) (*Session, error) {
 	s := &Session{Config: config, started: map[event.Area]bool{}}
+	var err error
+	if s.timeout, err = clientcmd.ParseTimeout(*config.Flags.Timeout); err != nil {
+		return nil, fmt.Errorf("--request-timeout: %w", err)
+	}
 	current, err := kube.Current(config.Flags)
 	if err != nil && (!errors.Is(err, kube.ErrNoKubeconfig) || len(config.Targets)+len(config.ServiceContexts) == 0) {
 		return nil, err

@@ -16,6 +16,7 @@ import (
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/exposition"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/lines"
 )
 
 var errRecordTooLarge = fmt.Errorf("a record is larger than the limit of %d MiB; record fewer views, or narrow them with -n", LargestRecord>>20)
@@ -43,20 +44,19 @@ type Reader struct {
 
 // Read emits each event. A recording that was cut short is read up to the cut, and a note says so.
 func (r Reader) Read(ctx context.Context, in io.Reader, sink event.Sink) error {
-	lines := bufio.NewScanner(in)
-	lines.Buffer(make([]byte, 256<<10), LargestRecord)
-	if !lines.Scan() || !bytes.HasPrefix(lines.Bytes(), []byte(Signature)) {
+	records := lines.Scan(in, lines.Options{Longest: LargestRecord, KeepLast: true})
+	if !records.Scan() || !bytes.HasPrefix(records.Bytes(), []byte(Signature)) {
 		return errors.New("it is no recording, or was cut before its first line; record it again")
 	}
-	if found := gjson.GetBytes(lines.Bytes(), "version").Int(); found != version {
+	if found := gjson.GetBytes(records.Bytes(), "version").Int(); found != version {
 		return fmt.Errorf("it has format version %d, and this release reads %d; upgrade the plugin", found, version)
 	}
 	number := 1
-	for ctx.Err() == nil && lines.Scan() {
+	for ctx.Err() == nil && records.Scan() {
 		number++
-		e, err := r.decode(lines.Text())
+		e, err := r.decode(records.Text())
 		if err != nil {
-			if errors.Is(err, exposition.ErrTooLarge) || lines.Scan() {
+			if errors.Is(err, exposition.ErrTooLarge) || records.Scan() {
 				return fmt.Errorf("record %d is damaged: %w; copy the file again", number, err)
 			}
 			break // the cut fell inside the last record
@@ -66,10 +66,10 @@ func (r Reader) Read(ctx context.Context, in io.Reader, sink event.Sink) error {
 			sink(time.UnixMicro(r.at), e)
 		}
 	}
-	if errors.Is(lines.Err(), bufio.ErrTooLong) {
+	if errors.Is(records.Err(), bufio.ErrTooLong) {
 		return errRecordTooLarge
 	}
-	if ctx.Err() == nil && (!r.ended || lines.Err() != nil) {
+	if ctx.Err() == nil && (!r.ended || records.Err() != nil) {
 		r.noteCut(sink)
 	}
 	return nil

@@ -57,7 +57,7 @@ func (s *Scraper) Named(spec Spec, k *kube.KCP, clusters []*kube.Cluster) func(c
 	if spec.URL != "" {
 		return s.Start(Target{
 			Target: event.Target{Area: event.AreaMetrics, Name: spec.Name, Group: spec.Name},
-			Routes: func(ctx context.Context) ([]kube.Endpoint, error) { return urlRoutes(ctx, k, spec.URL) },
+			Routes: func(ctx context.Context) ([]kube.Endpoint, error) { return s.urlRoutes(ctx, k, spec.URL) },
 		})
 	}
 	search := s.Announce(event.Health{Area: event.AreaMetrics, Name: spec.Kind + "/" + spec.Namespace + "/" + spec.Object, Helper: true})
@@ -77,13 +77,13 @@ func (s *Scraper) Named(spec Spec, k *kube.KCP, clusters []*kube.Cluster) func(c
 	}
 }
 
-func urlRoutes(ctx context.Context, k *kube.KCP, address string) ([]kube.Endpoint, error) {
+func (s *Scraper) urlRoutes(ctx context.Context, k *kube.KCP, address string) ([]kube.Endpoint, error) {
 	if k == nil || !strings.HasPrefix(address, "https:") {
-		return []kube.Endpoint{kube.Anonymous(address)}, nil
+		return []kube.Endpoint{kube.Anonymous(address, s.Timeout)}, nil
 	}
 	route, err := k.Reach(ctx, address)
 	if errors.Is(err, kube.ErrUntrusted) {
-		return []kube.Endpoint{kube.Anonymous(address)}, nil
+		return []kube.Endpoint{kube.Anonymous(address, s.Timeout)}, nil
 	}
 	if err != nil {
 		return nil, err

@@ -28,6 +28,8 @@ var ErrFinished = errors.New("the run is over")
 type Scraper struct {
 	kube.Env
 	Interval time.Duration
+	// Timeout is for targets that belong to no context. 0 is the usual one.
+	Timeout time.Duration
 	// Keep selects the families to parse. Nil keeps all.
 	Keep func(family string) bool
 	// Slots, if not nil, bounds the scrapes that run at once to its capacity.
@@ -188,7 +190,7 @@ func (l *loop) read(ctx context.Context, route kube.Endpoint) error {
 		return err
 	}
 	defer in.Close()
-	text, err := exposition.Read(in, 0)
+	text, err := exposition.Read(in)
 	if err != nil && !errors.Is(err, exposition.ErrTooLarge) {
 		return route.Failure(err)
 	}

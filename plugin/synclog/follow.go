@@ -13,6 +13,7 @@ import (
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/lines"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/task"
 )
 
@@ -118,7 +119,7 @@ func (s *stream) read(ctx context.Context, mode string, opened func()) (bool, er
 	}
 	defer in.Close()
 	opened()
-	scanner, seen := blocks(in, false), s.atLast
+	scanner, seen := lines.Scan(in, lines.Options{Longest: LongestLine, Blocks: true}), s.atLast
 	for scanner.Scan() {
 		s.mu.Lock()
 		for line := range strings.Lines(scanner.Text()) {

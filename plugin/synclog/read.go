@@ -2,7 +2,6 @@ package synclog
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +12,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/lines"
 )
 
 // LongestLine is the most bytes that a log line may have.
@@ -23,23 +23,6 @@ var (
 	errTooQuiet = errors.New(`the log is too quiet to pair: it has no "queueing GVR" lines; run the syncer with -v=2 or more`)
 )
 
-// blocks scans runs of whole lines, as many as have arrived. A last line without its end is kept only if asked for.
-func blocks(in io.Reader, keepLast bool) *bufio.Scanner {
-	scanner := bufio.NewScanner(in)
-	scanner.Buffer(make([]byte, 256<<10), LongestLine)
-	scanner.Split(func(data []byte, atEOF bool) (int, []byte, error) {
-		end := bytes.LastIndexByte(data, '\n') + 1
-		if atEOF && keepLast {
-			end = len(data)
-		}
-		if end == 0 {
-			return 0, nil, nil
-		}
-		return end, data[:end], nil
-	})
-	return scanner
-}
-
 // Read pairs the lines of a file or a pipe, as they come. now gives klog's dates their year.
 func (m *Matcher) Read(ctx context.Context, name string, in io.Reader, now time.Time) error {
 	// One goroutine parses while this one pairs. The batches go round, so that they are made once.
@@ -48,7 +31,7 @@ func (m *Matcher) Read(ctx context.Context, name string, in io.Reader, now time.
 	for range inFlight {
 		spent <- nil
 	}
-	scanner := blocks(in, true)
+	scanner := lines.Scan(in, lines.Options{Longest: LongestLine, Blocks: true, KeepLast: true})
 	go func() {
 		defer close(parsed)
 		p := parser{calendar: calendar{now: now}}

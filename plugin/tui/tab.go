@@ -16,7 +16,7 @@ type tab struct {
 	depth int
 
 	// sheet has no rows until the tab is loaded.
-	sheet *sheet
+	sheet  *sheet
 	loaded bool
 	// order holds every row's index as sorted, and rows those that pass the filter.
 	order, rows []int

@@ -135,9 +135,11 @@ func (s *search) look(ctx context.Context, path string) {
 
 func (s *search) children(ctx context.Context, path string) []string {
 	children, err := kube.List[workspace](ctx, kube.Collection{Endpoint: s.KCP.Workspace(path), Path: "/apis/tenancy.kcp.io/v1alpha1/workspaces"})
-	s.mu.Lock()
-	s.note(path, err)
-	s.mu.Unlock()
+	if !kube.Is(err, event.Absent) { // not every type of workspace can have children
+		s.mu.Lock()
+		s.note(path, err)
+		s.mu.Unlock()
+	}
 	var paths []string
 	for _, child := range children {
 		if child.Status.Phase == "Ready" && child.Spec.Mount == nil {

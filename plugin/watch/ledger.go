@@ -41,7 +41,7 @@ func (f *flow) revive() {
 
 // doom marks the open changes as unable to land. They are dropped if that still holds after the grace.
 func (p pairing) doom(f *flow, now moment) {
-	if f.undone = false; len(f.open) > 0 && f.doomed.at == 0 {
+	if f.undone = false; len(f.open) > 0 && (f.doomed.at == 0 || f.open[len(f.open)-1].start.at >= f.doomed.at) {
 		f.doomed = now
 		p.m.recheck(p.o, now.at)
 	}

@@ -94,6 +94,13 @@ func (m *matcher) arrange(l layout, at instant) {
 		}
 		m.alone, m.services = alone, make([]*service, len(offers))
 	}
+	m.agent = l.agent
+	for i, offer := range offers {
+		if m.services[i] == nil || !offer.published {
+			m.services[i] = &service{side: side{listed: m.alone, live: m.alone}}
+		}
+		m.services[i].offer = offer
+	}
 	for url, shard := range m.shards {
 		if !slices.Contains(l.shards, url) {
 			m.listedInKCP(url, nil, at)
@@ -105,13 +112,6 @@ func (m *matcher) arrange(l layout, at instant) {
 		if m.shards[url] == nil {
 			m.shards[url] = &side{}
 		}
-	}
-	m.agent = l.agent
-	for i, offer := range offers {
-		if m.services[i] == nil || !offer.published {
-			m.services[i] = &service{side: side{listed: m.alone, live: m.alone}}
-		}
-		m.services[i].offer = offer
 	}
 	m.refilter(at)
 }
@@ -257,6 +257,8 @@ func (m *matcher) relist(where *side, all []sighting, at instant, wasThere func(
 	where.listed, where.live = true, true
 	for _, o := range m.objects {
 		for p := range m.pairings(o) {
+			// What seemed unable to land may have done so unseen.
+			p.down.doomed.late, p.up.doomed.late = p.down.doomed.at != 0, p.up.doomed.at != 0
 			if !m.alone {
 				p.judge(at)
 			}

@@ -1,0 +1,115 @@
+package format_test
+
+import (
+	"cmp"
+	"encoding/csv"
+	"encoding/json"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"strings"
+	"testing"
+	"unicode"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/kcp-metrics/kubectl-kcp-metrics/format"
+)
+
+func TestUnits(t *testing.T) {
+	for _, c := range []struct {
+		unit format.Unit
+		n    float64
+		want string
+	}{
+		{format.Seconds, 0, "0s"}, {format.Seconds, 0.000065, "65µs"}, {format.Seconds, 0.0415, "41.5ms"}, {format.Seconds, 0.9999, "1s"},
+		{format.Seconds, 99.99, "1m40s"}, {format.Seconds, 3599.7, "1h00m"}, {format.Seconds, 200_000, "2d07h"},
+		{format.Bytes, 1023, "1023B"}, {format.Bytes, 590045184, "563Mi"}, {format.Bytes, 1<<30 - 1, "1Gi"},
+		{format.Count, 1234567, "1234567"}, {format.Cores, 0.2085, "0.208"}, {format.Change, 20, "+20%"}, {format.Change, -5.5, "-5.5%"},
+		{format.Count, math.Inf(-1), "-Inf"},
+	} {
+		if got := c.unit.Format(c.n); got != c.want {
+			t.Errorf("%v is shown as %q, want %q", c.n, got, c.want)
+		}
+	}
+}
+
+func sample() format.Table {
+	return format.Table{
+		View:    "v",
+		Columns: []format.Column{{Name: "name", Naming: true}, {Name: "p99", Unit: format.Seconds}, {Name: "extra", Unit: format.Count, Show: format.Wide}},
+		Rows: []format.Row{
+			{format.Str("日本"), format.Num(0.25), format.Num(1)},
+			{format.Str("none"), {}, format.Num(0)},
+		},
+		Totals: []format.Row{{{}, format.Num(0.25), format.Num(1)}},
+	}
+}
+
+func printed(t *testing.T, p format.Printer, table format.Table) string {
+	t.Helper()
+	var out strings.Builder
+	if err := p.Print(&out, format.Report{Tables: []format.Table{table}}); err != nil {
+		t.Fatal(err)
+	}
+	return out.String()
+}
+
+func TestOutputs(t *testing.T) {
+	for p, want := range map[format.Printer]string{
+		{Output: "table"}:                 "NAME     P99\n日本   250ms\nnone       -\nTOTAL  250ms\n",
+		{Output: "wide", NoHeaders: true}: "日本  250ms  1\nnone      -  0\n",
+		{Output: "csv"}:                   "name,p99_seconds,extra\n日本,0.25,1\nnone,,0\n",
+		{Output: "markdown"}:              "### v\n\n| NAME | P99 |\n|---|--:|\n| 日本 | 250ms |\n| none | - |\n| TOTAL | 250ms |\n",
+	} {
+		if got := printed(t, p, sample()); got != want {
+			t.Errorf("%v gives\n%s\nwant\n%s", p, got, want)
+		}
+	}
+}
+
+// Other libraries read back the same text and numbers from JSON, YAML and CSV.
+func TestAnyValueSurvives(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	pieces := []string{`"`, `\`, "\n", "\x1b[", "\u0085", "\u2028", ": ", "#", "- ", ",", "null", "é", "🚀", "'", "\t", "\x7f", "1e3"}
+	for range 300 {
+		text, number := "x", random.NormFloat64()*math.Pow(10, float64(random.IntN(50)-25))
+		if random.IntN(3) == 0 {
+			number = math.Pow(10, float64(random.IntN(50)-25))
+		}
+		for range random.IntN(6) {
+			text += pieces[random.IntN(len(pieces))]
+		}
+		table := sample()
+		table.Rows, table.Notes = []format.Row{{format.Str(text), format.Num(number), format.Num(math.NaN())}}, []string{text}
+		fromYAML, err := yaml.YAMLToJSON([]byte(printed(t, format.Printer{Output: "yaml"}, table)))
+		for _, document := range []string{printed(t, format.Printer{Output: "json"}, table), string(fromYAML)} {
+			var got struct {
+				Tables []struct {
+					Rows []struct {
+						Name  string
+						P99   float64 `json:"p99_seconds"`
+						Extra *float64
+					}
+				}
+			}
+			if err := cmp.Or(err, json.Unmarshal([]byte(document), &got)); err != nil {
+				t.Fatalf("%q: %v in %s", text, err, document)
+			}
+			if row := got.Tables[0].Rows[0]; row.Name != text || math.Abs(row.P99/number-1) > 1e-12 || row.Extra != nil {
+				t.Fatalf("%q and %v came back as %+v", text, number, row)
+			}
+		}
+		records, err := csv.NewReader(strings.NewReader(printed(t, format.Printer{Output: "csv"}, table))).ReadAll()
+		if err != nil || len(records) != 2 || strings.ContainsFunc(records[1][0], unicode.IsControl) {
+			t.Fatalf("%q gives the CSV %q, %v", text, records, err)
+		}
+	}
+}
+
+func TestOrder(t *testing.T) {
+	table := format.Table{Rows: []format.Row{{format.Num(1)}, {{}}, {format.Num(3)}, {format.Num(1)}, {format.Num(0)}}}
+	if got := fmt.Sprint(table.Order(0, false), table.Order(0, true)); got != "[2 0 3 4 1] [4 0 3 2 1]" {
+		t.Errorf("got %s: no data goes last either way, and ties keep their order", got)
+	}
+}

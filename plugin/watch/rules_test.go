@@ -1,0 +1,342 @@
+package watch
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/standin"
+)
+
+func spec(members string) standin.Widget {
+	return standin.Widget{Cluster: "a", Name: "w", Spec: members}
+}
+
+func status(members string) standin.Widget {
+	w := spec(`"size":1`)
+	w.Status = members
+	return w
+}
+
+func edited(w standin.Widget, edit func(*standin.Widget)) standin.Widget {
+	edit(&w)
+	return w
+}
+
+var (
+	size1, size2, size3 = spec(`"size":1`), spec(`"size":2`), spec(`"size":3`)
+	deleting            = edited(size1, func(w *standin.Widget) { w.Deleting = true })
+	reborn              = edited(size2, func(w *standin.Widget) { w.Life = 1 })
+	gold                = edited(size1, func(w *standin.Widget) { w.Labels = `"tier":"gold"` })
+)
+
+const goldOnly = `,"filter":{"resource":{"matchLabels":{"tier":"gold"}}}`
+
+type scenario struct {
+	name string
+	// published holds the rest of each service's PublishedResource. nil is one plain service, and empty is none.
+	published      []string
+	play           func(*rig)
+	ended, pending []string
+}
+
+func run(t *testing.T, scenarios []scenario) {
+	t.Helper()
+	for _, s := range scenarios {
+		t.Run(s.name, func(t *testing.T) {
+			if s.published == nil {
+				s.published = []string{""}
+			}
+			var resources []string
+			for _, more := range s.published {
+				resources = append(resources, standin.PublishedResource(more))
+			}
+			r := newRig(t, resources...)
+			s.play(r)
+			if r.after(60_000); !slices.Equal(r.ended, s.ended) || !slices.Equal(r.pending(), s.pending) {
+				t.Errorf("ended %q and pending %q, want %q and %q", r.ended, r.pending(), s.ended, s.pending)
+			}
+		})
+	}
+}
+
+func TestWhatLands(t *testing.T) {
+	run(t, []scenario{
+		{name: "a superseded change counts from its own start", ended: []string{"update landed 300", "update landed 200"}, play: func(r *rig) {
+			r.synced(size1)
+			r.kcp(size2)
+			r.after(100).kcp(size3)
+			r.after(200).copy(size3)
+		}},
+		{name: "an earlier version lands only itself", ended: []string{"update landed 300"}, pending: []string{"update service0"}, play: func(r *rig) {
+			r.synced(size1)
+			r.kcp(size2)
+			r.after(100).kcp(size3)
+			r.after(200).copy(size2)
+		}},
+		{name: "a delete supersedes all, and the clean-up is no latency", ended: []string{"update landed 150", "delete landed 50"}, play: func(r *rig) {
+			r.synced(size1)
+			r.kcp(size2)
+			r.after(100).kcp(deleting)
+			r.after(50).copy(deleting)
+			r.after(10).copy(edited(deleting, func(w *standin.Widget) { w.Status = `"phase":"Deleting"` }))
+			r.after(9000).copyGone(deleting)
+			r.after(10).kcpGone(deleting)
+		}},
+		{name: "landings seen first are samples of 0", ended: []string{"create landed 0", "update landed 0", "status landed 0", "delete landed 0"}, play: func(r *rig) {
+			r.listEmpty().copy(size2)
+			r.after(3).kcp(size2)
+			r.after(500).copy(size1)
+			r.after(3).kcp(size1)
+			r.after(500).kcp(status(`"ready":1`))
+			r.after(3).copy(status(`"ready":1`))
+			r.after(500).copyGone(size1)
+			r.after(3).kcp(deleting)
+		}},
+		{name: "defaults and the provider's own edits land nothing", ended: []string{"update landed 700"}, play: func(r *rig) {
+			r.synced(size1)
+			r.kcp(size2)
+			r.after(100).copy(spec(`"size":1,"zone":"a"`))
+			r.after(600).copy(spec(`"size":2,"zone":"a"`))
+		}},
+		{name: "a rewritten field lands on its next change", ended: []string{"update landed 40", "update landed 60"}, play: func(r *rig) {
+			r.synced(spec(`"image":"a"`))
+			r.kcp(spec(`"image":"b"`))
+			r.after(40).copy(spec(`"image":"mirror/b"`))
+			r.after(100).kcp(spec(`"image":"c"`))
+			r.after(60).copy(spec(`"image":"mirror/c"`))
+		}},
+		{name: "a pinned field does not hold up the rest of its change", ended: []string{"update landed 40"}, play: func(r *rig) {
+			r.synced(spec(`"size":9,"color":"red"`))
+			r.kcp(spec(`"size":20,"color":"blue"`))
+			r.after(40).copy(spec(`"size":9,"color":"blue"`))
+		}},
+		{name: "catching up with the past lands nothing", pending: []string{"update service0"}, play: func(r *rig) {
+			r.listKCP(size2.Original())
+			r.listService(0, size1.Copy())
+			r.after(10).kcp(size3)
+			r.after(10).copy(size2)
+		}},
+		{name: "labels, removed fields and empty objects go down", ended: []string{"update landed 10", "update landed 20", "update landed 30"}, play: func(r *rig) {
+			r.synced(size1)
+			for i, w := range []standin.Widget{gold, spec(``), spec(`"tls":{}`)} {
+				r.after(1000).kcp(w)
+				r.after(10 * (i + 1)).copy(w)
+			}
+		}},
+		{name: "a value that the copy has long had is no change", play: func(r *rig) {
+			r.listKCP(size1.Original())
+			r.listService(0, spec(`"size":1,"zone":"a"`).Copy())
+			r.after(10).kcp(spec(`"size":1,"zone":"a"`))
+		}},
+		{name: "equal names in two workspaces, and cluster-scoped", ended: []string{"create landed 70"}, pending: []string{"create service0", "create service0"}, play: func(r *rig) {
+			other := edited(size1, func(w *standin.Widget) { w.Cluster = "b" })
+			global := edited(size1, func(w *standin.Widget) { w.Namespace = "-" })
+			r.listEmpty().kcp(size1)
+			r.kcp(other)
+			r.after(30).kcp(global)
+			r.after(70).copy(global)
+		}},
+	})
+}
+
+func TestMutations(t *testing.T) {
+	published := []string{projection}
+	run(t, []scenario{
+		{name: "alone, a mutated path is timed if it lands", published: published, ended: []string{"update landed 25"}, play: func(r *rig) {
+			r.synced(spec(`"color":"a"`))
+			r.kcp(spec(`"color":"b"`))
+			r.after(25).copy(spec(`"color":"dark-b"`))
+		}},
+		{name: "and is never pending, nor timed by a later change", published: published, ended: []string{"update landed 25"}, play: func(r *rig) {
+			r.synced(spec(`"color":"a"`))
+			r.kcp(spec(`"color":"b"`))
+			r.after(600_000).kcp(spec(`"color":"b","size":2`))
+			r.after(25).copy(spec(`"color":"a","size":2`))
+		}},
+		{name: "the empty status that a rule writes has no origin", published: published, ended: []string{"status landed 30"}, play: func(r *rig) {
+			r.synced(size1)
+			r.kcp(status(`"phase":""`))
+			r.after(100).copy(status(`"phase":"Ready"`))
+			r.after(30).kcp(status(`"phase":"Available"`))
+		}},
+		{name: "a mutated status that differs at the start is not pending", published: published, play: func(r *rig) {
+			r.listKCP(status(`"phase":"Available","n":1`).Original())
+			r.listService(0, status(`"phase":"Ready","n":1`).Copy())
+		}},
+		{name: "nor is what a rule adds or deletes", published: []string{`,"mutation":{"status":[{"template":{"path":"status.info.a\\.b"}},{"delete":{"path":"status.list.0"}}]}`}, play: func(r *rig) {
+			r.listKCP(status(`"info":{"a.b":"x"},"list":[2]`).Original())
+			r.listService(0, status(`"list":[1,2]`).Copy())
+		}},
+	})
+}
+
+func TestWhatIsDropped(t *testing.T) {
+	run(t, []scenario{
+		{name: "undone before it syncs", ended: []string{"update dropped 400"}, play: func(r *rig) {
+			r.synced(size1)
+			r.kcp(size2)
+			r.after(400).kcp(size1)
+			r.after(100).copy(spec(`"size":1,"zone":"a"`))
+		}},
+		{name: "undone while its write is under way", ended: []string{"update landed 30", "update landed 45"}, play: func(r *rig) {
+			r.synced(size1)
+			r.kcp(size2)
+			r.after(10).kcp(size1)
+			r.after(20).copy(size2)
+			r.after(25).copy(size1)
+		}},
+		{name: "deleted unseen, and made again", ended: []string{"create dropped 500", "delete dropped 0", "create landed 80"}, play: func(r *rig) {
+			r.listEmpty().kcp(size1)
+			r.after(500).kcpGone(size1)
+			r.after(100).kcp(reborn)
+			r.after(80).copy(reborn)
+		}},
+		{name: "made again while the service's watch lags", ended: []string{"delete landed 60", "create landed 30"}, play: func(r *rig) {
+			r.synced(size1)
+			r.kcp(deleting)
+			r.after(20).kcpGone(deleting)
+			r.after(20).kcp(reborn)
+			r.after(20).copyGone(size1)
+			r.after(10).copy(reborn)
+		}},
+		{name: "its finalizer was taken off by force", ended: []string{"delete dropped 900"}, play: func(r *rig) {
+			r.synced(size1)
+			r.kcp(deleting)
+			r.after(900).kcpGone(deleting)
+		}},
+	})
+}
+
+func TestStartAndGaps(t *testing.T) {
+	other := func(name string, w standin.Widget) standin.Widget {
+		w.Name = name
+		return w
+	}
+	run(t, []scenario{
+		{name: "what differs at the start is pending", pending: []string{"create service0>", "delete service0>", "status service0>"}, play: func(r *rig) {
+			r.listKCP(size1.Original(), other("x", deleting).Original(), other("y", size1).Original())
+			r.listService(0, other("x", size1).Copy(), other("y", status(`"n":1`)).Copy(), other("orphan", status(`"n":1`)).Copy())
+		}},
+		{name: "and gives no sample", play: func(r *rig) {
+			r.listService(0)
+			r.listKCP(size1.Original())
+			r.after(100).copy(size1)
+		}},
+		{name: "nothing is pending against a service that was never seen", play: func(r *rig) {
+			r.listKCP(size1.Original())
+			r.kcp(size2)
+		}},
+		{name: "what landed in a gap gives no sample, and what lands later does", ended: []string{"create landed 9000"}, play: func(r *rig) {
+			r.synced(size1)
+			r.kcp(size2)
+			r.kcp(other("x", size1))
+			r.lostService(0)
+			r.after(8000).listService(0, size2.Copy())
+			r.after(1000).copy(other("x", size1))
+		}},
+		{name: "what started in a gap gives no sample", play: func(r *rig) {
+			r.synced(size1)
+			r.lostShard(testShard, r.now)
+			r.after(8000).listKCP(size2.Original())
+			r.after(50).copy(size2)
+		}},
+		{name: "copies of a lost shard are not judged", play: func(r *rig) {
+			r.synced(size1)
+			r.lostShard(testShard, r.now)
+			r.after(10).copy(status(`"n":1`))
+		}},
+		{name: "a whole life while the service is out of sight is not dropped", play: func(r *rig) {
+			r.listEmpty().lostService(0)
+			r.kcp(size1)
+			r.after(100).kcp(deleting)
+			r.after(100).kcpGone(deleting)
+			r.after(500).listService(0)
+		}},
+		{name: "made again in a gap", pending: []string{"create service0>"}, play: func(r *rig) {
+			r.synced(size1)
+			r.lostShard(testShard, r.now)
+			r.after(10).copyGone(size1)
+			r.after(8000).listKCP(reborn.Original())
+		}},
+		{name: "a copy that someone deletes is missing", pending: []string{"create service0>"}, play: func(r *rig) {
+			r.synced(size1)
+			r.copyGone(size1)
+		}},
+	})
+}
+
+func TestWhoOwes(t *testing.T) {
+	run(t, []scenario{
+		{name: "two services each take a part", published: []string{goldOnly, `,"filter":{"resource":{"matchExpressions":[{"key":"tier","operator":"DoesNotExist"}]}}`},
+			pending: []string{"create service1"}, ended: []string{"create landed 20"}, play: func(r *rig) {
+				r.listEmpty().kcp(gold)
+				r.kcp(edited(size1, func(w *standin.Widget) { w.Name = "plain" }))
+				r.after(20).copy(gold)
+			}},
+		{name: "an object counts from when the filter takes it", published: []string{goldOnly}, ended: []string{"create landed 20"}, play: func(r *rig) {
+			r.listEmpty().kcp(size1)
+			r.after(9000).kcp(gold)
+			r.after(20).copy(gold)
+			r.after(9000).kcp(size2)
+			r.copy(status(`"n":1`))
+		}},
+		{name: "a namespace filter", published: []string{`,"filter":{"namespace":{"matchLabels":{"sync":"on"}}}`}, pending: []string{"create service0"}, play: func(r *rig) {
+			r.listEmpty().sawNamespaces(map[key]uint64{{"a", "default"}: 0, {"a", "off"}: 1}, nil, r.now)
+			r.kcp(size1)
+			r.kcp(edited(size1, func(w *standin.Widget) { w.Namespace = "off" }))
+		}},
+		{name: "the same resource is published for another export too", published: []string{"", ""}, ended: []string{"create landed 20"}, pending: []string{"update service0"}, play: func(r *rig) {
+			r.listEmpty().kcp(size1)
+			r.after(20).copy(size1)
+			r.kcp(size2)
+		}},
+		{name: "both do sync it", published: []string{"", ""}, ended: []string{"create landed 20", "create landed 50"}, play: func(r *rig) {
+			r.listEmpty().kcp(size1)
+			r.after(20).copy(size1)
+			r.after(30).see(1, size1.Copy(), false)
+		}},
+		{name: "the service has only another agent's copies", play: func(r *rig) {
+			r.listKCP(size1.Original())
+			r.listService(0, strings.Replace(edited(size1, func(w *standin.Widget) { w.Cluster = "b" }).Copy(), `"agent"`, `"another"`, 1))
+		}},
+		{name: "its PublishedResource goes", play: func(r *rig) {
+			r.listEmpty().kcp(size1)
+			r.arrange(layout{shards: []string{testShard}, offers: []offer{{name: "service0"}}}, r.now)
+		}},
+	})
+}
+
+func TestKCPAlone(t *testing.T) {
+	fresh := edited(size1, func(w *standin.Widget) { w.Unpicked = true })
+	run(t, []scenario{
+		{name: "pickup and round trip", published: []string{}, ended: []string{"pickup landed 15", "round_trip landed 215"}, play: func(r *rig) {
+			r.listEmpty().kcp(fresh)
+			r.after(15).kcp(size1)
+			r.after(10).kcp(status(`"phase":""`))
+			r.after(190).kcp(status(`"phase":"Ready"`))
+			r.after(100).kcp(edited(status(`"phase":"Ready"`), func(w *standin.Widget) { w.Generation, w.Spec = 2, `"size":2` }))
+		}},
+		{name: "a create that is not picked up is pending", published: []string{}, pending: []string{"pickup"}, play: func(r *rig) { r.listEmpty().kcp(fresh) }},
+	})
+}
+
+func TestStatusGoesDownWithoutItsSubresource(t *testing.T) {
+	run(t, []scenario{{name: "as an update", ended: []string{"update landed 10"}, play: func(r *rig) {
+		r.inKCP.statusGoesDown, r.inService.statusGoesDown = true, true
+		r.synced(size1)
+		r.kcp(status(`"n":1`))
+		r.after(10).copy(status(`"n":1`))
+	}}})
+}
+
+func TestDeepNestingIsComparedAsAWhole(t *testing.T) {
+	deep := func(leaf string) standin.Widget {
+		return spec(`"a":` + strings.Repeat("[", 200_000) + leaf + strings.Repeat("]", 200_000))
+	}
+	run(t, []scenario{{name: "and still lands", ended: []string{"update landed 10"}, play: func(r *rig) {
+		r.synced(deep("1"))
+		r.kcp(deep("2"))
+		r.after(10).copy(deep("2"))
+	}}})
+}
