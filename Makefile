@@ -51,7 +51,7 @@ PLATFORMS ?= all
 own-platform = s/goos: .*/goos: [$(shell go env GOOS)]/; s/goarch: .*/goarch: [$(shell go env GOARCH)]/
 dist:
 	@command -v goreleaser >/dev/null || { echo 'GoReleaser is missing. Get it from https://goreleaser.com/install, or with: conda install -c conda-forge goreleaser'; exit 1; }
-	sed '$(if $(filter own,$(PLATFORMS)),$(own-platform))' krew/goreleaser.yaml | VERSION=$(VERSION) goreleaser release --clean --parallelism 2 --config - $(DISTFLAGS)
+	sed '$(if $(filter own,$(PLATFORMS)),$(own-platform))' krew/goreleaser.yaml | VERSION=$(VERSION) COMMIT=$(COMMIT) goreleaser release --clean --parallelism 2 --config - $(DISTFLAGS)
 
 krew-install: PLATFORMS = own
 krew-install: dist

@@ -12,7 +12,7 @@ builds:
     goos: [linux, darwin, windows]
     goarch: [amd64, arm64]
     flags: [-trimpath]
-    ldflags: ['-s -w -X {{ .ModulePath }}/cmd.version=v{{ .Version }} -X {{ .ModulePath }}/cmd.commit={{ .FullCommit }}']
+    ldflags: ['-s -w -X {{ .ModulePath }}/cmd.version=v{{ .Version }} -X {{ .ModulePath }}/cmd.commit={{ .Env.COMMIT }}']
 
 archives:
   - name_template: '{{ .ProjectName }}_{{ .Os }}_{{ .Arch }}'

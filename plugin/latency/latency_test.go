@@ -65,7 +65,7 @@ func TestWindowAndWholeRun(t *testing.T) {
 			charted += dist.Count()
 		}
 	}
-	if len(cell.recent) > 70 || len(s.Timeline.Slots) > mostSlots || charted != 1000 {
+	if len(cell.recent) > 75 || len(s.Timeline.Slots) > mostSlots || charted != 1000 {
 		t.Errorf("%d samples are retained, and %d slots hold %d", len(cell.recent), len(s.Timeline.Slots), charted)
 	}
 }
@@ -77,9 +77,15 @@ func TestADeletedWorkspace(t *testing.T) {
 		s.Apply(start, event.Workspace{Cluster: "idle", Paired: true})
 		for _, cluster := range []string{"a", "idle"} {
 			s.Apply(start, event.Workspace{Cluster: cluster, Gone: true})
-			s.Apply(start, event.Objects{Scope: event.Scope{Cluster: cluster}})
+			// Its objects are seen on another watch, which may lag.
+			s.Apply(start, event.Objects{Scope: event.Scope{Cluster: cluster}, Count: 1})
+			s.Apply(start, event.Started{ID: 9, Scope: event.Scope{Cluster: cluster}})
+			s.Apply(start, event.Ended{ID: 9, Outcome: event.Untimed})
 		}
-		if len(s.Workspaces) != left {
+		if forget && len(s.Workspaces) > 0 {
+			t.Error("a late event brought it back")
+		}
+		if s.Apply(start.Add(time.Hour), event.Tick{}); len(s.Workspaces)+len(s.departed) != left {
 			t.Errorf("with Forget %t, %d workspaces are left", forget, len(s.Workspaces))
 		}
 	}

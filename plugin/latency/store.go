@@ -2,7 +2,6 @@
 package latency
 
 import (
-	"slices"
 	"time"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
@@ -27,14 +26,16 @@ type Store struct {
 
 	options Options
 	paths   map[string]string
-	open    map[uint64]*Change
-	backlog int // the open changes that the timeline covers
-	pruned  time.Time
+	// departed holds deleted workspaces for a while, so that their objects' last events do not bring them back.
+	departed map[string]*Workspace
+	open     map[uint64]*Change
+	backlog  int // the open changes that the timeline covers
+	pruned   time.Time
 }
 
 // NewStore returns an empty store.
 func NewStore(options Options) *Store {
-	return &Store{Workspaces: map[string]*Workspace{}, options: options, paths: map[string]string{}, open: map[uint64]*Change{}}
+	return &Store{Workspaces: map[string]*Workspace{}, options: options, paths: map[string]string{}, open: map[uint64]*Change{}, departed: map[string]*Workspace{}}
 }
 
 // PathOf returns the path of a logical cluster, and whether anything is known of that cluster.
@@ -77,40 +78,14 @@ func (s *Store) Apply(at time.Time, e event.Event) {
 			w.Path = e.Path
 		}
 	case event.Workspace:
-		s.describe(e)
+		s.describe(at, e)
 	case event.End:
 		s.freeze(at, e.Service)
 	case event.Tick:
 		s.Timeline.backlog(at, s.backlog)
 	}
-	if s.options.Retain > 0 && at.Sub(s.pruned) > s.options.Retain/10 {
+	if at.Sub(s.pruned) > pruneEvery {
 		s.prune(at)
-	}
-}
-
-func (s *Store) workspace(cluster string) *Workspace {
-	w, ok := s.Workspaces[cluster]
-	if !ok {
-		w = &Workspace{Workspace: event.Workspace{Cluster: cluster, Path: s.paths[cluster]}}
-		s.Workspaces[cluster] = w
-	}
-	return w
-}
-
-func (s *Store) describe(e event.Workspace) {
-	w := s.workspace(e.Cluster)
-	if e.Path == "" {
-		e.Path = w.Path
-	}
-	if !e.Gone {
-		w.Workspace = e
-		return
-	}
-	w.Gone = true
-	w.Objects = nil
-	if s.options.Forget || !slices.ContainsFunc(w.Cells, func(c *Cell) bool { return !c.Empty() }) {
-		delete(s.Workspaces, e.Cluster)
-		delete(s.paths, e.Cluster)
 	}
 }
 
@@ -196,17 +171,6 @@ func (s *Store) freeze(at time.Time, service string) {
 		if service == "" || c.Service == service {
 			c.Until = at
 			delete(s.open, id)
-		}
-	}
-}
-
-func (s *Store) prune(now time.Time) {
-	s.pruned = now
-	for _, w := range s.Workspaces {
-		for _, c := range w.Cells {
-			if kept := c.since(now.Add(-s.options.Retain)); len(kept) < len(c.recent) {
-				c.recent = append([]record(nil), kept...)
-			}
 		}
 	}
 }

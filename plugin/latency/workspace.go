@@ -50,6 +50,7 @@ type Workspace struct {
 	Objects []event.Objects
 	// Slowest holds a few of the slowest changes that landed.
 	Slowest []*Change
+	goneAt  time.Time
 }
 
 // Name returns the path, or the cluster id where the path is not known.

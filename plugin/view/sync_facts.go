@@ -83,10 +83,10 @@ func fold(path string, depth int) string {
 
 func workspaceFacts(w *latency.Workspace, yield func(syncFact)) {
 	bound := syncFact{Scope: event.Scope{Source: event.FromWatch, Cluster: w.Cluster}, workspace: w.Name()}
-	if bound.watched = pairedLanes; w.Paired && !w.Gone {
+	if bound.watched = pairedLanes; w.Paired {
 		yield(bound)
 	}
-	if bound.watched = aloneLanes; w.Alone && !w.Gone {
+	if bound.watched = aloneLanes; w.Alone {
 		yield(bound)
 	}
 	for _, objects := range w.Objects {

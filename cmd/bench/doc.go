@@ -1,0 +1,2 @@
+// Package bench measures the built plugin as whole processes, beside its peers. Run it with `make bench`.
+package bench

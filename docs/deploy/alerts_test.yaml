@@ -1,0 +1,31 @@
+rule_files: [alerts.yaml]
+tests:
+  - interval: 1m
+    input_series:
+      - {series: 'kcpmetrics_sync_oldest_pending_seconds{workspace="root:a",service="east",direction="down"}', values: 0+60x30}
+      - {series: 'kcpmetrics_sync_oldest_pending_seconds{workspace="root:b",service="east",direction="down"}', values: 1+0x30}
+      - {series: 'kcpmetrics_sync_duration_seconds_bucket{service="east",direction="down",le="5"}', values: 0+90x30}
+      - {series: 'kcpmetrics_sync_duration_seconds_bucket{service="east",direction="down",le="10"}', values: 0+100x30}
+      - {series: 'kcpmetrics_sync_duration_seconds_bucket{service="east",direction="down",le="+Inf"}', values: 0+100x30}
+      - {series: 'kcpmetrics_sync_duration_seconds_bucket{service="east",direction="up",le="5"}', values: 0+100x30}
+      - {series: 'kcpmetrics_sync_duration_seconds_bucket{service="east",direction="up",le="+Inf"}', values: 0+100x30}
+      - {series: 'kcpmetrics_source_up{source="widgets in east"}', values: 1 1 0+0x28}
+      - {series: 'up{job="kcp-metrics"}', values: 1+0x30}
+    alert_rule_test:
+      - {eval_time: 3m, alertname: KcpSyncStalled, exp_alerts: []}
+      - eval_time: 6m
+        alertname: KcpSyncStalled
+        exp_alerts:
+          - exp_labels: {severity: critical, workspace: 'root:a', service: east}
+            exp_annotations: {summary: 'A change in root:a has waited over 2 minutes for east.'}
+      - eval_time: 15m
+        alertname: KcpSyncSlow
+        exp_alerts:
+          - exp_labels: {severity: warning, service: east, direction: down}
+            exp_annotations: {summary: 'The down p99 of east is over 5 seconds.'}
+      - {eval_time: 4m, alertname: KcpSyncSourceDown, exp_alerts: []}
+      - eval_time: 8m
+        alertname: KcpSyncSourceDown
+        exp_alerts:
+          - exp_labels: {severity: warning, source: widgets in east}
+            exp_annotations: {summary: 'Sync latency is not being measured in full.'}

@@ -1,0 +1,64 @@
+package latency
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+)
+
+// This file decides for how long workspaces and their samples are kept.
+
+const (
+	pruneEvery = 10 * time.Second
+	// afterlife is how long events may still come for a workspace that was deleted.
+	afterlife = time.Minute
+)
+
+func (s *Store) workspace(cluster string) *Workspace {
+	w := cmp.Or(s.Workspaces[cluster], s.departed[cluster])
+	if w == nil {
+		w = &Workspace{Workspace: event.Workspace{Cluster: cluster, Path: s.paths[cluster]}}
+		s.Workspaces[cluster] = w
+	}
+	return w
+}
+
+func (s *Store) describe(at time.Time, e event.Workspace) {
+	w := s.workspace(e.Cluster)
+	e.Path = cmp.Or(e.Path, w.Path)
+	if w.Workspace = e; !e.Gone {
+		s.Workspaces[e.Cluster] = w
+		delete(s.departed, e.Cluster)
+		return
+	}
+	if w.goneAt = at; s.options.Forget {
+		s.departed[e.Cluster] = w
+		delete(s.Workspaces, e.Cluster)
+	}
+}
+
+func (s *Store) prune(now time.Time) {
+	s.pruned = now
+	forget := func(from map[string]*Workspace, w *Workspace) {
+		if w.Gone && now.Sub(w.goneAt) > afterlife {
+			delete(from, w.Cluster)
+			delete(s.paths, w.Cluster)
+		}
+	}
+	for _, w := range s.departed {
+		forget(s.departed, w)
+	}
+	for _, w := range s.Workspaces {
+		empty := true
+		for _, c := range w.Cells {
+			if kept := c.since(now.Add(-s.options.Retain)); len(kept) < len(c.recent) {
+				c.recent = append([]record(nil), kept...)
+			}
+			empty = empty && c.Empty()
+		}
+		if empty {
+			forget(s.Workspaces, w)
+		}
+	}
+}
