@@ -26,6 +26,8 @@ type realLab struct {
 
 const doodads = "/clusters/root:tenant/apis/shop.example.com/v1/namespaces/default/doodads"
 
+const crds = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
+
 func crd(group, kind, scope string) string {
 	return fmt.Sprintf(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %[3]ss.%[1]s}, spec: {group: %[1]s, scope: %[4]s, names: {kind: %[2]s, plural: %[3]ss},
   versions: [{name: v1alpha1, served: true, storage: true, subresources: {status: {}}, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`,
@@ -49,7 +51,6 @@ func newRealLab(t *testing.T) realLab {
 	l.kcp.Create("/clusters/root:provider/apis/apis.kcp.io/v1alpha2/apiexports", `{apiVersion: apis.kcp.io/v1alpha2, kind: APIExport, metadata: {name: shop}}`)
 	l.kcp.Create("/clusters/root:tenant/apis/apis.kcp.io/v1alpha2/apibindings", `{apiVersion: apis.kcp.io/v1alpha2, kind: APIBinding, metadata: {name: shop}, spec: {
   reference: {export: {name: shop, path: "root:provider"}}, permissionClaims: [{resource: events, verbs: ["*"], state: Accepted, selector: {matchAll: true}}]}}`)
-	const crds = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 	service.Create(crds, crd("syncagent.kcp.io", "PublishedResource", "Cluster"))
 	service.Create(crds, crd("example.com", "Gizmo", "Namespaced"))
 	service.Create(standin.Published, `{apiVersion: syncagent.kcp.io/v1alpha1, kind: PublishedResource, metadata: {name: gizmos}, spec: {

@@ -155,7 +155,9 @@ func TestPrometheusScrapesServe(t *testing.T) {
 
 func TestTheDeploymentHasTheRightsItNeeds(t *testing.T) {
 	kubectl := harness.Program(t, "kubectl")
-	_, kubeconfig := harness.Kubernetes(t)
+	api, kubeconfig := harness.Kubernetes(t)
+	api.Create(crds, crd("syncagent.kcp.io", "PublishedResource", "Cluster"))
+	api.Get(standin.Published)
 	kubectl = kubectl.With("KUBECONFIG=" + kubeconfig)
 	kubectl.Run("apply", "-f", deploy+"deployment.yaml").Exits(0)
 	for request, code := range map[string]int{"watch publishedresources.syncagent.kcp.io": 0, "get secrets": 1, "create pods": 1} {

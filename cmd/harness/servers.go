@@ -45,7 +45,7 @@ func (p Plugin) Serve(args ...string) *Process {
 	p.TB.Cleanup(func() {
 		_ = process.Cmd.Wait() // the test's context has killed it
 		if log := process.Err.String(); p.TB.Failed() {
-			p.TB.Logf("%s: …%s", p.Path, log[max(0, len(log)-1500):])
+			p.TB.Logf("%s: …%s", p.Path, log[max(0, len(log)-600):])
 		}
 	})
 	return process

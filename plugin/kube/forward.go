@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -75,13 +76,19 @@ func (c *Cluster) forward(path string, port int) (net.Conn, error) {
 		connection.Close()
 		return nil, err
 	}
-	t := &tunnel{connection: connection, complaint: make(chan string, 1)}
-	var far net.Conn
-	t.Conn, far = net.Pipe()
+	complaint := make(chan []byte, 1)
 	go func() {
-		complaint, _ := io.ReadAll(io.LimitReader(errorStream, 4<<10)) // empty if all went well
-		t.complaint <- string(complaint)
+		text, _ := io.ReadAll(io.LimitReader(errorStream, 4<<10)) // empty if all went well
+		complaint <- text
 	}()
+	near, far := net.Pipe()
+	t := &tunnel{near, connection, sync.OnceValue(func() (text []byte) {
+		select {
+		case text = <-complaint:
+		case <-time.After(100 * time.Millisecond):
+		}
+		return text
+	})}
 	go pump(far, data, far)
 	go pump(data, far, data)
 	return t, nil
@@ -96,20 +103,17 @@ func pump(to io.Writer, from io.Reader, then io.Closer) {
 type tunnel struct {
 	net.Conn
 	connection httpstream.Connection
-	complaint  chan string
+	complaint  func() []byte
 }
 
-// Read puts the kubelet's own words, such as "connection refused", in place of a bare EOF.
-func (t *tunnel) Read(p []byte) (int, error) {
-	n, err := t.Conn.Read(p)
-	if err == io.EOF {
-		select {
-		case complaint := <-t.complaint:
-			if complaint != "" {
-				err = fmt.Errorf("port-forward: %s", complaint)
-			}
-		case <-time.After(100 * time.Millisecond):
-		}
+func (t *tunnel) Read(p []byte) (int, error) { return t.explain(t.Conn.Read(p)) }
+
+func (t *tunnel) Write(p []byte) (int, error) { return t.explain(t.Conn.Write(p)) }
+
+// explain puts the kubelet's own words, such as "connection refused", in place of a bare EOF.
+func (t *tunnel) explain(n int, err error) (int, error) {
+	if err != nil && len(t.complaint()) > 0 {
+		err = fmt.Errorf("port-forward: %s", t.complaint())
 	}
 	return n, err
 }
