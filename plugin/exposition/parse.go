@@ -12,21 +12,39 @@ import (
 	"io"
 	"runtime"
 	"slices"
+	"sync"
+	"sync/atomic"
 
 	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
-	"golang.org/x/sync/errgroup"
 )
 
 // Largest is the most bytes that a scrape may have, after decompression.
 const Largest = 256 << 20
 
-// Read returns all of a scrape, or refuses one past the limit.
-func Read(in io.Reader) ([]byte, error) {
-	text, err := io.ReadAll(io.LimitReader(in, Largest))
+// Read returns all of a scrape, or refuses one past the limit. A good guess at its size saves copying it.
+func Read(in io.Reader, size int64) ([]byte, error) {
+	in = io.LimitReader(in, Largest)
+	text := make([]byte, min(size+size/16, Largest))
+	n := 0
+	var err error
+	for more := 0; n < len(text) && err == nil; n += more { // io.ReadFull would hide a stream that was cut
+		more, err = in.Read(text[n:])
+	}
+	if text = text[:n]; err == nil {
+		var rest []byte
+		if rest, err = io.ReadAll(in); n == 0 {
+			text = rest
+		} else {
+			text = append(text, rest...)
+		}
+	}
 	if len(text) == Largest {
 		return nil, ErrTooLarge
+	}
+	if errors.Is(err, io.EOF) {
+		err = nil
 	}
 	return text, err
 }
@@ -46,10 +64,20 @@ func (o Options) keeps(name string) bool { return o.Keep == nil || o.Keep(name) 
 
 // Parse returns the families of a scrape, in its order.
 func Parse(text []byte, options Options) ([]*dto.MetricFamily, error) {
-	return Map(text, options, func(f *dto.MetricFamily) *dto.MetricFamily { return f })
+	parts, err := Map(text, options, func(f *dto.MetricFamily) *dto.MetricFamily { return f })
+	var families []*dto.MetricFamily
+	for _, part := range parts {
+		if last := len(families) - 1; last >= 0 && families[last].GetName() == part.GetName() {
+			families[last].Metric = append(families[last].Metric, part.Metric...)
+		} else {
+			families = append(families, part)
+		}
+	}
+	return families, err
 }
 
 // Map converts each family as soon as it is parsed, concurrently, so that they are never all in memory.
+// A large family comes in several parts, one after the other.
 func Map[T any](text []byte, options Options, convert func(*dto.MetricFamily) T) ([]T, error) {
 	text, err := clean(text)
 	if err != nil {
@@ -66,36 +94,42 @@ func Map[T any](text []byte, options Options, convert func(*dto.MetricFamily) T)
 		chunks = inferTypes(text, chunks)
 	}
 	chunks = slices.DeleteFunc(chunks, func(c *chunk) bool { return !options.keeps(c.name) })
-
-	results, errs := make([][]T, len(chunks)), make([]error, len(chunks))
-	order := make([]int, len(chunks))
-	for i := range order {
-		order[i] = i
+	var pieces []*chunk
+	for _, c := range chunks {
+		pieces = append(pieces, c.pieces(text)...)
 	}
-	// The largest go first, so that no core is left to finish one alone.
-	slices.SortFunc(order, func(a, b int) int { return cmp.Compare(chunks[b].size, chunks[a].size) })
-	var workers errgroup.Group
-	workers.SetLimit(runtime.GOMAXPROCS(0))
-	for _, i := range order {
-		workers.Go(func() error {
-			var family *dto.MetricFamily
-			if family, errs[i] = chunks[i].parse(text); family != nil {
-				results[i] = []T{convert(family)}
+	results, err := mapChunks(text, pieces, convert)
+	if errors.Is(err, errTorn) {
+		return mapChunks(text, chunks, convert)
+	}
+	return results, err
+}
+
+func mapChunks[T any](text []byte, chunks []*chunk, convert func(*dto.MetricFamily) T) ([]T, error) {
+	results, errs := make([][]T, len(chunks)), make([]error, len(chunks))
+	var next atomic.Int64
+	var workers sync.WaitGroup
+	for range min(runtime.GOMAXPROCS(0), len(chunks)) {
+		workers.Go(func() {
+			parser := expfmt.NewTextParser(model.UTF8Validation)
+			for i := next.Add(1) - 1; i < int64(len(chunks)); i = next.Add(1) - 1 {
+				var family *dto.MetricFamily
+				if family, errs[i] = chunks[i].parse(&parser, text); family != nil {
+					results[i] = []T{convert(family)}
+				}
 			}
-			return nil
 		})
 	}
-	_ = workers.Wait() // each error is kept in its place, so that the first in the text is the one reported
+	workers.Wait()
 	return slices.Concat(results...), cmp.Or(errs...)
 }
 
 // parse returns the chunk's family, or nil if it has no samples.
-func (c *chunk) parse(text []byte) (*dto.MetricFamily, error) {
+func (c *chunk) parse(parser *expfmt.TextParser, text []byte) (*dto.MetricFamily, error) {
 	parts := []io.Reader{bytes.NewReader(c.inferred)}
 	for _, s := range c.spans {
 		parts = append(parts, bytes.NewReader(text[s.from:s.to]))
 	}
-	parser := expfmt.NewTextParser(model.UTF8Validation)
 	families, err := parser.TextToMetricFamilies(io.MultiReader(parts...))
 	if failure, ok := errors.AsType[expfmt.ParseError](err); ok {
 		return nil, lineError(c.lineInText(text, failure.Line), failure.Msg)
@@ -103,6 +137,9 @@ func (c *chunk) parse(text []byte) (*dto.MetricFamily, error) {
 		return nil, err
 	}
 	for _, family := range families {
+		if c.isPiece && slices.ContainsFunc(family.Metric, isTorn) {
+			return nil, errTorn
+		}
 		return family, nil
 	}
 	return nil, nil //nolint:nilnil // a family without samples is no error

@@ -2,6 +2,8 @@ package exposition_test
 
 import (
 	"bytes"
+	"cmp"
+	"fmt"
 	"maps"
 	"math/rand/v2"
 	"slices"
@@ -74,4 +76,26 @@ func FuzzParse(f *testing.F) {
 			}
 		}
 	})
+}
+
+// A large family is parsed in pieces, whichever order its lines have.
+func TestLargeFamilies(t *testing.T) {
+	for name, order := range map[string]func(a, b string) int{"series by series": func(string, string) int { return 0 }, "by name": strings.Compare, "count first": func(a, b string) int {
+		return cmp.Or(strings.Compare(a[strings.Index(a, "id"):][:9], b[strings.Index(b, "id"):][:9]), strings.Compare(b, a))
+	}} {
+		var lines []string
+		for i := range 5000 {
+			lines = append(lines, fmt.Sprintf("h_bucket{id=\"%04d\",le=\"+Inf\"} 2\n", i), fmt.Sprintf("h_sum{id=\"%04d\"} 1\n", i), fmt.Sprintf("h_count{id=\"%04d\"} 2\n", i))
+		}
+		slices.SortStableFunc(lines, order)
+		text := "# TYPE h histogram\n" + strings.Join(lines, "")
+		parser := expfmt.NewTextParser(model.UTF8Validation)
+		whole, _ := parser.TextToMetricFamilies(strings.NewReader(text))
+		if got, err := exposition.Parse([]byte(text), exposition.Options{}); err != nil || !slices.Equal(texts(got), texts([]*dto.MetricFamily{whole["h"]})) {
+			t.Errorf("%s: it differs from the whole, or %v", name, err)
+		}
+		if _, err := exposition.Parse([]byte(text+"h_sum{} x\n"), exposition.Options{}); !strings.Contains(fmt.Sprint(err), "line 15002 ") {
+			t.Errorf("%s: a bad last line gives %v", name, err)
+		}
+	}
 }

@@ -6,6 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/prometheus/common/expfmt"
+	"github.com/prometheus/common/model"
+
 	"github.com/cespare/xxhash/v2"
 )
 
@@ -15,9 +18,9 @@ type chunk struct {
 	spans []span
 	size  int
 	// kind is the word in the TYPE line, and inferred is a TYPE line for a family that has none.
-	kind     string
-	inferred []byte
-	hasHelp  bool
+	kind             string
+	inferred         []byte
+	hasHelp, isPiece bool
 	// seen holds the series of a family without a TYPE line, which would otherwise not show that it repeats.
 	seen map[uint64]bool
 }
@@ -56,7 +59,7 @@ type splitter struct {
 // split gathers the lines of each family. It looks at names only.
 func split(text []byte) ([]*chunk, error) {
 	s := splitter{byName: map[string]*chunk{}, current: &chunk{name: "\n"}}
-	at, number := 0, 0
+	at, number, parser := 0, 0, expfmt.NewTextParser(model.UTF8Validation)
 	for line := range bytes.Lines(text) {
 		number++
 		content := bytes.TrimLeft(line, " \t")
@@ -67,13 +70,13 @@ func split(text []byte) ([]*chunk, error) {
 			repeats = s.comment(content)
 		default:
 			name := sampleName(content)
-			if !bytes.ContainsAny(content[len(name):], " \t") || len(name) == 0 {
+			if len(name) == 0 || content[len(name)] == '\n' {
 				return nil, lineError(number, fmt.Sprintf("%.60q has no name and value", bytes.TrimSpace(content)))
 			}
 			if repeats = s.sample(name, content); s.current.kind == "" && len(s.current.seen) == 1 && !repeats {
 				// Even an unwanted family is checked this far, so that a file of something else is refused.
 				probe := chunk{spans: []span{{at, at + len(line)}}}
-				if _, err := probe.parse(text); err != nil {
+				if _, err := probe.parse(&parser, text); err != nil {
 					return nil, err
 				}
 			}

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/charmbracelet/x/ansi"
 
@@ -43,6 +44,8 @@ type File struct {
 	Path, Name string
 	Kind       Kind
 
+	// size is that on disk, or 0.
+	size    int64
 	closers []io.Closer
 }
 
@@ -59,6 +62,9 @@ func Open(path string, stdin io.Reader) (*File, error) {
 	if err != nil {
 		file.Close()
 		return nil, err
+	}
+	if info, err := file.Stat(); err == nil {
+		f.size = info.Size()
 	}
 	f.closers = append(f.closers, file)
 	return f, nil
@@ -80,12 +86,14 @@ func From(path string, in io.Reader) (*File, error) {
 		f.closers = append(f.closers, lines)
 		buffered = bufio.NewReaderSize(lines, 64<<10)
 	}
-	text := bufio.NewReaderSize(transform.NewReader(buffered, unicode.BOMOverride(transform.Nop)), 64<<10)
-	head, err := f.sniff(text)
+	if first, _ := buffered.Peek(1); len(first) > 0 && first[0] >= utf8.RuneSelf { // only then, as it reads 4 KiB at a time
+		buffered = bufio.NewReaderSize(transform.NewReader(buffered, unicode.BOMOverride(transform.Nop)), 64<<10)
+	}
+	head, err := f.sniff(buffered)
 	if err != nil {
 		return nil, unreadable(path, err)
 	}
-	f.Reader = io.MultiReader(bytes.NewReader(head), text)
+	f.Reader = io.MultiReader(bytes.NewReader(head), buffered)
 	return f, nil
 }
 

@@ -84,7 +84,7 @@ var colour = regexp.MustCompile(`\x1b\[[0-9;]*[mK]`)
 
 // Text returns all of a saved scrape.
 func (f *File) Text() ([]byte, error) {
-	text, err := exposition.Read(f)
+	text, err := exposition.Read(f, f.size)
 	if errors.Is(err, io.ErrUnexpectedEOF) {
 		return nil, errors.New("it was cut short, and half a scrape is never used; save it again")
 	}

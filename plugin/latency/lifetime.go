@@ -32,7 +32,7 @@ func (s *Store) describe(at time.Time, e event.Workspace) {
 		delete(s.departed, e.Cluster)
 		return
 	}
-	if w.goneAt = at; s.options.Forget {
+	if w.goneAt, s.anyGone = at, true; s.options.Forget {
 		s.departed[e.Cluster] = w
 		delete(s.Workspaces, e.Cluster)
 	}

@@ -31,6 +31,7 @@ type Store struct {
 	open     map[uint64]*Change
 	backlog  int // the open changes that the timeline covers
 	pruned   time.Time
+	anyGone  bool
 }
 
 // NewStore returns an empty store.
@@ -84,7 +85,7 @@ func (s *Store) Apply(at time.Time, e event.Event) {
 	case event.Tick:
 		s.Timeline.backlog(at, s.backlog)
 	}
-	if at.Sub(s.pruned) > pruneEvery {
+	if (s.options.Retain > 0 || s.anyGone) && at.Sub(s.pruned) > pruneEvery {
 		s.prune(at)
 	}
 }

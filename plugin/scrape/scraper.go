@@ -92,6 +92,7 @@ type loop struct {
 	routes []kube.Endpoint
 	last   time.Time
 	awake  context.Context
+	size   int
 }
 
 func (l *loop) run(ctx context.Context) {
@@ -190,10 +191,11 @@ func (l *loop) read(ctx context.Context, route kube.Endpoint) error {
 		return err
 	}
 	defer in.Close()
-	text, err := exposition.Read(in)
+	text, err := exposition.Read(in, int64(l.size))
 	if err != nil && !errors.Is(err, exposition.ErrTooLarge) {
 		return route.Failure(err)
 	}
+	l.size = len(text)
 	var families []*dto.MetricFamily
 	if len(text) > 0 { // a standby answers with nothing
 		families, err = exposition.Parse(text, exposition.Options{Keep: l.keeps, Infer: l.Keep != nil})
