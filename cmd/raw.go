@@ -53,7 +53,7 @@ func newRaw(shared *options) *cobra.Command {
 }
 
 func (o *rawOptions) run(ctx context.Context) error {
-	if o.query.Match != nil {
+	if o.live.Raw = true; o.query.Match != nil {
 		o.live.Keep = o.query.Match.MatchString
 	}
 	read := o.scrape

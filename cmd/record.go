@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
-	"slices"
 	"syscall"
 	"time"
 
@@ -16,7 +15,6 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/latency"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/live"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/view"
 )
 
 // drained is how long nothing must be pending for a backlog to count as gone: a status follows its spec after a pause.
@@ -78,7 +76,7 @@ func (o *recordOptions) complete(c *cobra.Command) error {
 		return err
 	}
 	err := o.completeOutput(false)
-	o.live.Keep = o.keepFor(append(o.needed(), slices.DeleteFunc(view.All(), func(v *view.View) bool { return v == view.Metrics })...))
+	o.live.Keep = o.keepFor(append(o.needed(), selectiveViews()...))
 	return err
 }
 

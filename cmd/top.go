@@ -72,13 +72,16 @@ func (o *topOptions) validate() error {
 
 func (o *topOptions) screen(tee event.Sink) tui.Options {
 	o.query.Window = o.window
-	o.live.Keep = o.keepFor(view.All())
 	store := latency.Options{Retain: max(o.window, tui.LongestWindow), Forget: true}
 	return tui.Options{Monitor: monitor.New(store, tee), View: o.views[0], Query: o.query, SortBy: o.sortBy, Out: o.Out}
 }
 
 func (o *topOptions) watch(ctx context.Context) error {
-	screen := o.screen(nil)
+	// Parsing every family is most of the work of an idle top, so that waits until the metrics view is opened.
+	var widen context.CancelFunc
+	o.live.Widen, widen = context.WithCancel(context.Background())
+	defer widen()
+	o.live.Keep = o.keepFor(selectiveViews())
 	session, err := o.connect()
 	if err != nil {
 		return err
@@ -86,17 +89,23 @@ func (o *topOptions) watch(ctx context.Context) error {
 	ctx, stop := interruptible(ctx)
 	defer stop()
 	var file *recorder
+	var tee event.Sink
 	if o.record != "" {
 		if file, err = newRecorder(o.record, o.force, stop); err != nil {
 			return err
 		}
-		screen = o.screen(file.Write)
+		tee = file.Write
 	}
+	screen := o.screen(tee)
 	o.begin(session, screen.Monitor, o.areasOf(append(defaultViews(), screen.View)))
 	if file != nil {
 		labelVersions(session)
 	}
-	screen.Want = session.Want
+	screen.Want = func(v *view.View) {
+		if session.Want(v.Areas...); v == view.Metrics {
+			widen()
+		}
+	}
 	screen.Background = func(ctx context.Context) error { return ready(ctx, screen.Monitor, longestLook) }
 	err = tui.Run(ctx, screen)
 	if session.Stop(false); file != nil {

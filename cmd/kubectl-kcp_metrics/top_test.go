@@ -92,7 +92,7 @@ func TestTop(t *testing.T) {
 			s.press("\x17", "SOURCE")
 			s.press("?", "Keys", "fold by parent")
 			s.press("q3\r", "kcp/root")
-			s.press("6", "metrics by family", "process_cpu_seconds_total")
+			s.press("6", "metrics by family", "process_cpu_seconds_total", "go_memstats_alloc_bytes_total")
 			s.press("/resident\r\r", "Series", "500Mi")
 			s.press("7", "no pod is running")
 

@@ -35,6 +35,8 @@ type Scrape struct {
 	Families []*dto.MetricFamily `json:"-"`
 	// Saved scrapes come from a file and carry no time.
 	Saved bool `json:"saved,omitempty"`
+	// Widened scrapes hold every family, where earlier ones of the run held a selection.
+	Widened bool `json:"widened,omitempty"`
 	// Fresh scrapes are not subtracted from earlier ones, as the time between them is unknown.
 	Fresh bool `json:"fresh,omitempty"`
 }

@@ -18,7 +18,7 @@ func (s *Session) Want(areas ...event.Area) {
 	if s.ctx.Err() != nil {
 		return
 	}
-	scraper := &scrape.Scraper{Env: s.env, Interval: s.Interval, Timeout: s.timeout, Keep: s.Keep}
+	scraper := &scrape.Scraper{Env: s.env, Interval: s.Interval, Timeout: s.timeout, Keep: s.Keep, Raw: s.Raw, Widen: s.Widen}
 	// All are announced before any runs, so that the run never looks ready too early.
 	var sources []func(context.Context)
 	if len(s.started) == 0 {
@@ -81,8 +81,10 @@ func (s *Session) workloadSources(area event.Area, scraper *scrape.Scraper) (sou
 		s.env.Announce(event.Health{Area: area, Name: string(area), Helper: true, Optional: true}).
 			Report(kube.Absent("context %q is kcp, which runs no workloads; add --service-context NAME", s.kcp.Name()))
 	}
+	settings := *scraper
+	settings.Widen = nil // the metrics view does not show what these have
 	for _, c := range clusters {
-		sources = append(sources, workload.Cluster{Cluster: c, Scraper: *scraper, Paths: paths}.Start(area))
+		sources = append(sources, workload.Cluster{Cluster: c, Scraper: settings, Paths: paths}.Start(area))
 	}
 	return sources
 }

@@ -37,6 +37,9 @@ type Config struct {
 	Interval        time.Duration
 	// Keep selects the metric families to parse. Nil keeps all.
 	Keep func(family string) bool
+	// Raw and Widen are as in scrape.Scraper.
+	Raw   bool
+	Widen context.Context
 }
 
 // Session is a run against real clusters.

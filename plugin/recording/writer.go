@@ -34,7 +34,7 @@ type Writer struct {
 // NewWriter starts a recording. failed is told of the first error, after which nothing more is written.
 func NewWriter(out io.Writer, failed func(error)) *Writer {
 	w := &Writer{failed: failed}
-	w.out, _ = zstd.NewWriter(out, zstd.WithWindowSize(window), zstd.WithEncoderLevel(zstd.SpeedBetterCompression)) // the options are valid
+	w.out, _ = zstd.NewWriter(out, zstd.WithWindowSize(window), zstd.WithLowerEncoderMem(true)) // the options are valid
 	_, err := fmt.Fprintf(w.out, "%s,\"version\":%d}\n", Signature, version)
 	w.check(cmp.Or(err, w.out.Flush()))
 	return w

@@ -32,6 +32,10 @@ type Scraper struct {
 	Timeout time.Duration
 	// Keep selects the families to parse. Nil keeps all.
 	Keep func(family string) bool
+	// Raw leaves families without a TYPE line untyped.
+	Raw bool
+	// Widen, if not nil, ends when every family is wanted after all.
+	Widen context.Context
 	// Slots, if not nil, bounds the scrapes that run at once to its capacity.
 	Slots chan struct{}
 	// Steady targets hold only gauges, so they get no early second scrape and no last one.
@@ -97,29 +101,36 @@ type loop struct {
 
 func (l *loop) run(ctx context.Context) {
 	defer l.source.Close(ctx)
-	pause := min(time.Second, l.Interval) // so that rates show early
-	if l.Steady {
-		pause = l.Interval
-	}
-	for ; ; pause = l.Interval {
-		began := l.Clock.Now()
+	for early := !l.Steady; ctx.Err() == nil; {
+		began, widened, pause := l.Clock.Now(), l.widened(), l.Interval
+		if early {
+			pause = min(time.Second, pause) // so that rates show early
+		}
 		err := l.scrape(ctx)
 		if err != nil && l.target.Guess && l.last.IsZero() {
 			l.source.Retire()
 			return
 		}
-		if err != nil {
-			pause = max(pause, kube.Explain(err).RetryAfter+l.Clock.Now().Sub(began))
+		if pause -= l.Clock.Now().Sub(began); err != nil {
+			pause = max(pause, kube.Explain(err).RetryAfter)
 		}
-		if !clock.Sleep(ctx, pause-l.Clock.Now().Sub(began)) {
-			break
-		}
+		early = l.sleep(ctx, pause, widened)
 	}
 	if errors.Is(context.Cause(ctx), ErrFinished) && !l.Steady && !l.last.IsZero() && l.Clock.Now().Sub(l.last) > 100*time.Millisecond {
 		lastCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastScrapeTimeout)
 		defer cancel()
 		_ = l.scrape(lastCtx) // it has reported its failure
 	}
+}
+
+// sleep waits for the next scrape. It is woken, and returns true, when every family comes to be wanted.
+func (l *loop) sleep(ctx context.Context, pause time.Duration, widened bool) bool {
+	ctx, wake := context.WithCancel(ctx)
+	defer wake()
+	if l.Widen != nil && !widened {
+		defer context.AfterFunc(l.Widen, wake)()
+	}
+	return !clock.Sleep(ctx, pause)
 }
 
 // scrape emits one whole scrape, or reports why there is none.
@@ -197,8 +208,12 @@ func (l *loop) read(ctx context.Context, route kube.Endpoint) error {
 	}
 	l.size = len(text)
 	var families []*dto.MetricFamily
+	options, widened := exposition.Options{Keep: l.Keep, Infer: !l.Raw}, l.widened()
+	if widened {
+		options.Keep = nil
+	}
 	if len(text) > 0 { // a standby answers with nothing
-		families, err = exposition.Parse(text, exposition.Options{Keep: l.keeps, Infer: l.Keep != nil})
+		families, err = exposition.Parse(text, options)
 	}
 	if err != nil {
 		return &kube.Error{State: event.Unreachable, Code: 200, Detail: fmt.Sprintf("the answer of %s is unusable: %v", route.Host(), err)}
@@ -210,12 +225,12 @@ func (l *loop) read(ctx context.Context, route kube.Endpoint) error {
 	if err != nil {
 		return err
 	}
-	l.Sink(at, event.Scrape{Target: target, Families: families, Fresh: l.awake != nil && l.awake != awake})
+	l.Sink(at, event.Scrape{Target: target, Families: families, Widened: widened, Fresh: l.awake != nil && l.awake != awake})
 	l.last, l.awake = at, awake
 	return nil
 }
 
-func (s *Scraper) keeps(family string) bool { return s.Keep == nil || s.Keep(family) }
+func (s *Scraper) widened() bool { return s.Widen != nil && s.Widen.Err() != nil }
 
 // metricsOf returns the /metrics of each endpoint.
 func metricsOf(endpoints ...kube.Endpoint) []kube.Endpoint {

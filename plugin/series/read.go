@@ -48,7 +48,7 @@ func (t *Target) Read(family string, since time.Time) iter.Seq[Reading] {
 		if !ok {
 			return
 		}
-		seconds := t.covered.growth(since).value
+		seconds := min(t.covered.growth(since).value, t.covered.last().value-f.missed)
 		for _, s := range f.series {
 			r := Reading{Labels: s.labels, series: s, Value: Sum{s.now.value, s.seen.Equal(t.At) && !t.Gone}}
 			switch {
@@ -121,7 +121,7 @@ func (t *Target) Curve(family string, since time.Time, keep func(Labels) bool) [
 				sum += s.total.at(scrape.at).value
 			}
 		}
-		if before = scrape; scrape.at.After(since) && !math.IsNaN(sum) && !math.IsInf(sum, 0) {
+		if before = scrape; scrape.at.After(since) && scrape.value > f.missed && !math.IsNaN(sum) && !math.IsInf(sum, 0) {
 			curve = append(curve, Point{scrape.at, sum})
 		}
 	}

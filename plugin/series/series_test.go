@@ -119,3 +119,14 @@ func TestAPodThatReplacesAnotherIsNotAddedToIt(t *testing.T) {
 		t.Errorf("%v cores and a peak of %v, want 1 and 300", cpu.Rate.Value, peak.Value)
 	}
 }
+
+func TestAFamilyThatIsParsedOnlyLater(t *testing.T) {
+	target := series.NewTarget(time.Minute)
+	for second, text := range []string{"a_total 0", "a_total 1", "a_total 2\nlate_total 900", "a_total 3\nlate_total 905"} {
+		families, _ := exposition.Parse([]byte(text), exposition.Options{Infer: true})
+		target.Add(at(second), event.Scrape{Families: families, Widened: second >= 2})
+	}
+	if a, late := target.Sum("a_total", at(-9)), target.Sum("late_total", at(-9)); a.Increase.Value != 3 || a.Rate.Value != 1 || late.Increase.Value != 5 || late.Rate.Value != 5 {
+		t.Errorf("got %+v and %+v", a, late)
+	}
+}

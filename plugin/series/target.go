@@ -49,6 +49,9 @@ type Family struct {
 	Type       dto.MetricType
 	series     []*series // in order of appearance, so that sums come out the same every time
 	index      map[string]*series
+	// late says that the family was first parsed after missed seconds had been covered.
+	late   bool
+	missed float64
 }
 
 // Cumulative reports whether the family's values only grow.
@@ -57,9 +60,9 @@ func (f *Family) Cumulative() bool {
 }
 
 type process struct {
-	start float64
-	seen  time.Time
-	ended bool
+	start          float64
+	seen           time.Time
+	ended, widened bool
 }
 
 // NewTarget returns a target whose windows can reach retain back. With 0 it knows only the whole run.
@@ -75,7 +78,9 @@ func (t *Target) Add(at time.Time, scrape event.Scrape) {
 	if !baseline {
 		t.covered = t.covered.with(point{at, sample{value: t.covered.last().value + at.Sub(p.seen).Seconds()}}, oldest)
 	}
-	p.seen = at
+	// A family that was passed over until now has not grown from 0.
+	widening := scrape.Widened && !p.widened
+	p.seen, p.widened = at, scrape.Widened
 	t.Target, t.At, t.Saved, t.Gone = scrape.Target, at, scrape.Saved, false
 	if t.Scrapes++; t.Scrapes == 1 {
 		t.first = at
@@ -83,12 +88,15 @@ func (t *Target) Add(at time.Time, scrape event.Scrape) {
 	var key []byte
 	for _, scraped := range scrape.Families {
 		f := t.family(scraped)
+		if widening && len(f.series) == 0 {
+			f.late, f.missed = true, t.covered.last().value
+		}
 		for _, m := range scraped.Metric {
 			var s *series
 			s, key = f.find(m.Label, key[:0])
 			s.now, s.quantiles, s.seen = sampleOf(m), m.GetSummary().GetQuantile(), at
 			if f.Cumulative() {
-				s.count(p, at, oldest, baseline)
+				s.count(p, at, oldest, baseline || widening && f.late)
 			} else if t.retain > 0 && (len(s.total) == 0 || s.total.last().value != s.now.value) {
 				s.total = s.total.with(point{at, s.now}, oldest)
 			}

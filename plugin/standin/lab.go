@@ -109,6 +109,8 @@ func ShardMetrics(name string) func() string {
 		seconds := time.Since(started).Seconds()
 		return fmt.Sprintf(`# TYPE apiserver_request_total counter
 apiserver_request_total{code="200",resource="widgets",verb="GET"} %.0f
+# TYPE go_memstats_alloc_bytes_total counter
+go_memstats_alloc_bytes_total 1e+12
 # TYPE kcp_workspace_count gauge
 kcp_workspace_count{phase="Ready",shard=%q} 7
 # TYPE process_cpu_seconds_total counter

@@ -82,7 +82,7 @@ func (m *model) Init() tea.Cmd { return m.switchTo(m.current) }
 func (m *model) switchTo(index int) tea.Cmd {
 	m.current, m.overlay = (index+len(m.tabs))%len(m.tabs), noOverlay
 	if m.keys.fit(m.tab().view, m.Player != nil); m.Want != nil {
-		m.Want(m.tab().view.Areas...)
+		m.Want(m.tab().view)
 	}
 	if m.paused && m.tab().loaded {
 		m.asked++

@@ -9,7 +9,6 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/recording"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/view"
@@ -32,7 +31,7 @@ type Options struct {
 	// Player controls a replay. It may be nil.
 	Player *recording.Player
 	// Want starts the sources of a view when its tab is opened. It may be nil.
-	Want func(...event.Area)
+	Want func(*view.View)
 	// Background runs beside the screen. If it fails, the screen closes with its error.
 	Background func(context.Context) error
 }

@@ -45,6 +45,16 @@ type state struct {
 
 func (s state) alive() bool { return s.exists && !s.deleting }
 
+// share lets go of the fields that the other side has too, as it does whenever the two are in sync.
+func (s *state) share(other state) {
+	if slices.Equal(s.down, other.down) {
+		s.down = other.down
+	}
+	if slices.Equal(s.up, other.up) {
+		s.up = other.up
+	}
+}
+
 // sighting is one look at one side of an object.
 type sighting struct {
 	key

@@ -50,14 +50,13 @@ type flow struct {
 	open []*change
 	// doomed is when the changes that were open then lost their way to land.
 	doomed moment
-	// undone says that this is because the origin is back at what the other side has.
-	undone bool
-
 	// early holds the paths at which the other side changed with no change to explain it.
 	early   []uint32
 	earlyAt instant
 	// unclaimed says that this landed nothing.
 	unclaimed bool
+	// undone says that the changes are doomed because the origin is back at what the other side has.
+	undone bool
 }
 
 // holds reports whether the other side has the values that a change set.

@@ -49,6 +49,7 @@ func (m *matcher) owes(o *object, index int) bool {
 func (m *matcher) review(o *object, at instant) {
 	counted, revealing := 0, false
 	for p := range m.pairings(o) {
+		p.copy.share(o.state)
 		if s := m.services[p.service]; !s.serves && p.copy.exists && o.exists {
 			s.serves, revealing = true, true
 		}
