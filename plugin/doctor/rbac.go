@@ -20,20 +20,23 @@ import (
 // place is where a role is applied, and for whom.
 type place struct{ context, workspace, user string }
 
-var read = []string{"get", "list", "watch"}
-
 // grants returns a command for each place that refused something. One refusal hides the next, so
 // in kcp it grants all that a run needs there, and not only what was refused.
 func grants(s *monitor.Snapshot) []string {
 	rights := map[place][]event.Right{}
 	for _, source := range s.Sources() {
 		if d := source.Denied; d != nil {
-			p := place{d.Context, d.Workspace, d.User}
-			rights[p] = append(rights[p], d.Right)
-			rights[p] = append(rights[p], behind(source)...)
+			for _, workspace := range append([]string{d.Workspace}, d.Others...) {
+				p := place{d.Context, workspace, d.User}
+				rights[p] = slices.Concat(rights[p], []event.Right{d.Right}, behind(source))
+			}
 		}
 	}
 	var commands []string
+	if slices.ContainsFunc(s.Sources(), func(source *monitor.Source) bool { return source.Name == watch.SearchName && source.Denied != nil }) {
+		commands = append(commands, "# The search for exports needs rights in each workspace on its way, so run doctor again after each step.\n"+
+			"# With --export PATH:NAME, it prints all that is needed at once, and less of it.")
+	}
 	for _, p := range slices.SortedFunc(maps.Keys(rights), func(a, b place) int {
 		return cmp.Or(cmp.Compare(a.context, b.context), cmp.Compare(a.workspace, b.workspace))
 	}) {
@@ -44,22 +47,21 @@ func grants(s *monitor.Snapshot) []string {
 
 // behind returns the rights that a source would go on to need.
 func behind(source *monitor.Source) []event.Right {
-	switch workspace := source.Denied.Workspace; {
-	case workspace == "" && source.Denied.Right.Resource == "pods" && source.Area == event.AreaMetrics:
+	access := event.Right{Verbs: []string{"access"}, URL: "/"}
+	export := func(resource string) event.Right {
+		return event.Right{Verbs: []string{"get", "list", "watch"}, Group: "apis.kcp.io", Resource: resource}
+	}
+	switch inKCP := source.Denied.Workspace != ""; {
+	case !inKCP && source.Denied.Right.Resource == "pods" && source.Area == event.AreaMetrics:
 		return []event.Right{{Verbs: []string{"get", "create"}, Resource: "pods/portforward"}}
-	case workspace == "":
+	case !inKCP:
 		return nil
 	case source.Area != event.AreaSync:
-		return []event.Right{{Verbs: []string{"access"}, URL: "/"}, {Verbs: []string{"get"}, URL: "/metrics"}}
+		return []event.Right{access, {Verbs: []string{"get"}, URL: "/metrics"}}
+	case source.Name == watch.SearchName:
+		return []event.Right{access, export("apiexports"), {Verbs: []string{"list"}, Group: "tenancy.kcp.io", Resource: "workspaces"}}
 	}
-	rights := []event.Right{{Verbs: []string{"access"}, URL: "/"}}
-	for _, resource := range []string{"apiexports", "apiexports/content", "apiexportendpointslices"} {
-		rights = append(rights, event.Right{Verbs: read, Group: "apis.kcp.io", Resource: resource})
-	}
-	if source.Name == watch.SearchName {
-		rights = append(rights, event.Right{Verbs: []string{"list"}, Group: "tenancy.kcp.io", Resource: "workspaces"})
-	}
-	return rights
+	return []event.Right{access, export("apiexports"), export("apiexports/content"), export("apiexportendpointslices")}
 }
 
 func command(p place, server string, rights []event.Right) string {
@@ -86,7 +88,7 @@ func typeMeta(kind string) metav1.TypeMeta {
 	return metav1.TypeMeta{APIVersion: rbacv1.SchemeGroupVersion.String(), Kind: kind}
 }
 
-// rulesOf gives each resource or URL one rule.
+// rulesOf gives one rule to each URL, and to the resources of a group that have the same verbs.
 func rulesOf(rights []event.Right) []rbacv1.PolicyRule {
 	verbs := map[[3]string][]string{}
 	for _, r := range rights {
@@ -96,10 +98,14 @@ func rulesOf(rights []event.Right) []rbacv1.PolicyRule {
 	var rules []rbacv1.PolicyRule
 	for _, key := range slices.SortedFunc(maps.Keys(verbs), func(a, b [3]string) int { return slices.Compare(a[:], b[:]) }) {
 		rule := rbacv1.PolicyRule{Verbs: slices.Compact(slices.Sorted(slices.Values(verbs[key])))}
-		if key[2] != "" {
-			rule.NonResourceURLs = key[2:]
-		} else {
-			rule.APIGroups, rule.Resources = key[:1], key[1:2]
+		switch last := len(rules) - 1; {
+		case key[2] != "":
+			rule.NonResourceURLs = []string{key[2]}
+		case last >= 0 && slices.Equal(rules[last].APIGroups, key[:1]) && slices.Equal(rules[last].Verbs, rule.Verbs):
+			rules[last].Resources = append(rules[last].Resources, key[1])
+			continue
+		default:
+			rule.APIGroups, rule.Resources = []string{key[0]}, []string{key[1]}
 		}
 		rules = append(rules, rule)
 	}

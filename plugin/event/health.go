@@ -59,8 +59,10 @@ type Denial struct {
 	Context string `json:"context"`
 	// Workspace is where to grant the right in kcp. It is empty on plain Kubernetes.
 	Workspace string `json:"workspace,omitempty"`
-	User      string `json:"user,omitempty"`
-	Right     Right  `json:"right"`
+	// Others are more workspaces that refused the same.
+	Others []string `json:"others,omitempty"`
+	User   string   `json:"user,omitempty"`
+	Right  Right    `json:"right"`
 }
 
 // Right is an RBAC rule for one resource or one non-resource URL.

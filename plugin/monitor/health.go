@@ -3,11 +3,9 @@ package monitor
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/series"
 )
 
 // mostGaps is the number of gaps that a source remembers.
@@ -111,92 +109,4 @@ func (s *Snapshot) Failure() error {
 	}
 	first := slices.MaxFunc(sources, func(a, b *Source) int { return weight(a) - weight(b) })
 	return fmt.Errorf("%s: %s", first.Name, first.Detail)
-}
-
-// Notes returns what a reader of some areas and targets should know about the time since, and which of that is missing data.
-func (s *Snapshot) Notes(since time.Time, areas []event.Area, targets []*series.Target) (notes, gaps []string) {
-	// Sources that fail alike, as 500 kubelets may, share one note.
-	type trouble struct {
-		text string
-		gap  bool
-	}
-	var troubles []trouble
-	names := map[trouble][]string{}
-	add := func(source *Source, text string, missing bool) {
-		t := trouble{text, missing && !source.Optional}
-		if names[t] == nil {
-			troubles = append(troubles, t)
-		}
-		if !slices.Contains(names[t], source.Name) {
-			names[t] = append(names[t], source.Name)
-		}
-	}
-	read := map[*Source]bool{}
-	for _, t := range targets {
-		read[s.SourceOf(t.Target)] = true
-	}
-	answered := s.Answered(areas...)
-	for _, source := range sorted(s.sources) {
-		// That something optional does not exist matters only when nothing else does.
-		if !read[source] && !slices.Contains(areas, source.Area) || source.Optional && source.State == event.Absent && answered {
-			continue
-		}
-		if text := source.trouble(); text != "" {
-			add(source, text, source.State != event.Absent)
-		}
-		if text := source.pastGaps(since); text != "" {
-			add(source, text, true)
-		}
-	}
-	for _, t := range troubles {
-		note := listed(names[t]) + ": " + t.text
-		if notes = append(notes, note); t.gap {
-			gaps = append(gaps, note)
-		}
-	}
-	for _, note := range sorted(s.notes) {
-		if note.Area == event.AreaAll || slices.Contains(areas, note.Area) {
-			if notes = append(notes, note.Text); note.Gap {
-				gaps = append(gaps, note.Text)
-			}
-		}
-	}
-	return notes, gaps
-}
-
-func (s *Source) trouble() string {
-	switch {
-	case s.State == event.Starting:
-		return strings.TrimSuffix("no answer yet: "+s.Detail, ": ")
-	case s.State.Failing() && s.Answered:
-		return fmt.Sprintf("not seen since %s: %s", clock(s.Since), s.Detail)
-	case s.State.Failing(), s.State == event.Absent:
-		return s.Detail
-	}
-	return ""
-}
-
-func (s *Source) pastGaps(since time.Time) string {
-	gaps := slices.DeleteFunc(slices.Clone(s.gaps), func(g gap) bool { return g.to.Before(since) })
-	if len(gaps) == 0 {
-		return ""
-	}
-	last := gaps[len(gaps)-1]
-	text := fmt.Sprintf("gap from %s to %s (%s)", clock(last.from), clock(last.to), last.cause)
-	if len(gaps) > 1 {
-		text = fmt.Sprintf("%d gaps, the last %s", len(gaps), text)
-	}
-	if s.Area == event.AreaSync && !s.Helper {
-		text += "; what changed meanwhile gives no sample"
-	}
-	return text
-}
-
-func clock(t time.Time) string { return t.UTC().Format("15:04:05Z") }
-
-func listed(names []string) string {
-	if len(names) > 4 {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:3], ", "), len(names)-3)
-	}
-	return strings.Join(names, ", ")
 }

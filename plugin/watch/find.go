@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -46,7 +47,7 @@ func (w *Watcher) findExports() func(context.Context) {
 		followed := map[string]bool{}
 		var backoff kube.Backoff
 		for {
-			s := search{Watcher: w, source: source, found: func(path string) {
+			s := search{Watcher: w, source: source, refused: map[string]error{}, found: func(path string) {
 				if !followed[path] {
 					followed[path] = true
 					follow := w.followProvider(path, nil)
@@ -73,8 +74,9 @@ type search struct {
 	mu      sync.Mutex
 	visited int
 	hits    int
-	// refused is the first workspace that was closed to the user, and failed the first other failure.
-	refused, failed error
+	// refused holds the workspaces that were closed to the user, and failed is the first other failure.
+	refused map[string]error
+	failed  error
 }
 
 func (s *search) run(ctx context.Context) error {
@@ -110,12 +112,20 @@ func (s *search) run(ctx context.Context) error {
 	switch {
 	case s.failed != nil || s.hits > 0:
 		return s.failed
-	case s.refused != nil:
-		refusal := *kube.Explain(s.refused)
-		refusal.Detail = "no export found: " + refusal.Detail + ", or name one with --export PATH:NAME"
-		return &refusal
+	case len(s.refused) > 0:
+		return s.refusal()
 	}
 	return kube.Absent("no export that api-syncagent serves was found in %d workspaces; name one with --export PATH:NAME", s.visited)
+}
+
+// refusal names the first closed workspace, and keeps a few more for doctor.
+func (s *search) refusal() error {
+	closed := slices.Sorted(maps.Keys(s.refused))
+	refusal := *kube.Explain(s.refused[closed[0]])
+	denial := *refusal.Denied
+	denial.Others, refusal.Denied = closed[1:min(len(closed), 10)], &denial
+	refusal.Detail = "no export found: " + refusal.Detail + ", or name one with --export PATH:NAME"
+	return &refusal
 }
 
 // look follows a workspace if it has an export with an agent.
@@ -154,7 +164,7 @@ func (s *search) note(path string, err error) {
 	switch {
 	case err == nil:
 	case kube.Explain(err).Denied != nil:
-		s.refused = cmp.Or(s.refused, err)
+		s.refused[path] = cmp.Or(s.refused[path], err)
 	case !kube.Is(err, event.Absent) || path == kube.RootWorkspace:
 		s.failed = cmp.Or(s.failed, s.KCP.NotKCP(err))
 	}
