@@ -30,8 +30,8 @@ type theme struct{ back, text, red, green, yellow, cyan string }
 
 func main() {
 	out := flag.String("o", "screen.svg", "the file to write")
-	width, height := flag.Int("width", 124, "columns"), flag.Int("height", 16, "rows")
-	wait := flag.Duration("wait", 12*time.Second, "how long the program runs before the keys")
+	width, height := flag.Int("width", 124, "columns"), flag.Int("height", 14, "rows")
+	wait := flag.Duration("wait", 14*time.Second, "how long the program runs before the keys")
 	keys, light := flag.String("keys", "", "keys to type"), flag.Bool("light", false, "a light terminal")
 	flag.Parse()
 	colours := theme{"#14181f", "#d5dae2", "#ff7b72", "#56d364", "#e3b341", "#56c8d8"}
@@ -56,7 +56,7 @@ func main() {
 
 func (t theme) draw(screen *vt.Emulator) string {
 	var svg strings.Builder
-	fmt.Fprintf(&svg, `<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" font-family="DejaVu Sans Mono, Menlo, Consolas, monospace" font-size="15" xml:space="preserve">`+
+	fmt.Fprintf(&svg, `<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" font-family="DejaVu Sans Mono, Menlo, Consolas, monospace" font-size="15">`+
 		`<rect width="100%%" height="100%%" rx="6" fill="%s"/>`, screen.Width()*cellWidth+2*margin, screen.Height()*cellHeight+2*margin, t.back)
 	for y := range screen.Height() {
 		for x := 0; x < screen.Width(); {
@@ -86,5 +86,5 @@ func (t theme) run(text string, style uv.Style, x, y, width int) (svg string) {
 	if style.Attrs&uv.AttrFaint != 0 {
 		more += ` opacity=".65"`
 	}
-	return svg + fmt.Sprintf("\n"+`<text x="%d" y="%d" textLength="%d" fill="%s"%s>%s</text>`, x, y+14, width, fill, more, html.EscapeString(text))
+	return svg + fmt.Sprintf("\n"+`<text x="%d" y="%d" textLength="%d" fill="%s"%s>%s</text>`, x, y+14, width, fill, more, html.EscapeString(strings.ReplaceAll(text, " ", "\u00a0")))
 }

@@ -64,9 +64,10 @@ func Columns() []format.Column {
 	return append(columns, format.Column{Name: "few_samples", Show: format.Wide, Help: "the runs, a or b, in which a quantile rests on too few samples"})
 }
 
-// Tables returns a row for each measure of each row. Unless all is set, it keeps to the measures that a table shows.
+// Tables returns a row for each measure of each row. Unless all is set, it keeps to the measures that a table shows,
+// and leaves out those that are 0 in both runs.
 func Tables(a, b format.Table, all bool) format.Table {
-	c := comparison{table: format.Table{View: b.View}}
+	c := comparison{table: format.Table{View: b.View}, all: all}
 	both := format.Table{Columns: b.Columns, Rows: slices.Concat(a.Rows, b.Rows, a.Totals, b.Totals)}
 	visible := both.Visible(all)
 	for i, column := range b.Columns {
@@ -105,7 +106,7 @@ type comparison struct {
 	table    format.Table
 	names    []int
 	measures []measure
-	few      bool
+	all, few bool
 }
 
 type measure struct {
@@ -135,8 +136,11 @@ func (c *comparison) rows(pairs []Pair) []format.Row {
 		}
 		for _, m := range c.measures {
 			a, b := m.value(p.A), m.value(p.B)
-			// A latency without samples is still shown, for what is pending beside it.
-			if !a.Known() && !b.Known() && (m.Waits == nil || !Cell(p.A, m.beside[0]).Known() && !Cell(p.B, m.beside[0]).Known()) {
+			// A latency without samples is still shown if something waited beside it.
+			waited := Cell(p.A, m.beside[1]).Number + Cell(p.B, m.beside[1]).Number + Cell(p.A, m.beside[2]).Number + Cell(p.B, m.beside[2]).Number
+			measured := Cell(p.A, m.beside[0]).Known() || Cell(p.B, m.beside[0]).Known()
+			nothing := !a.Known() && !b.Known() && (waited == 0 || !measured)
+			if nothing || !c.all && a.Known() && a == b && a.Number == 0 {
 				continue
 			}
 			row := make(format.Row, 0, len(c.table.Columns))

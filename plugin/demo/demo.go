@@ -12,7 +12,7 @@ import (
 const Lead = 40 * time.Second
 
 // Notice labels the demo wherever it is shown.
-const Notice = "demo: a replay of a recorded run on real kcp and api-syncagent, not your cluster"
+const Notice = "demo: a replay of a run on real kcp and api-syncagent, not your cluster"
 
 //go:embed demo.kcpm
 var recording []byte

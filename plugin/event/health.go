@@ -46,7 +46,7 @@ type Health struct {
 	Detail string `json:"detail,omitempty"`
 	// URL is where the source was read.
 	URL string `json:"url,omitempty"`
-	// Helper sources only find or name other sources. Alone they are no answer.
+	// Helper sources only serve other sources. Alone they are no answer.
 	Helper bool `json:"helper,omitempty"`
 	// Optional sources are done without: their failure leaves no number short.
 	Optional bool `json:"optional,omitempty"`

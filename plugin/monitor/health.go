@@ -100,7 +100,7 @@ func (s *Snapshot) Failure() error {
 	}
 	// What the main job lacks says the most.
 	weight := func(source *Source) (weight int) {
-		for _, telling := range []bool{!source.Optional, source.Area == event.AreaSync, source.State != event.Absent} {
+		for _, telling := range []bool{!source.Optional, source.Area == event.AreaSync, source.State != event.Absent, !source.Helper} {
 			if weight *= 2; telling {
 				weight++
 			}

@@ -5,6 +5,9 @@ import (
 	"time"
 )
 
+// shortestStep, in seconds, keeps a run's last scrape from drawing a spike out of the CPU counter's coarse steps.
+const shortestStep = 0.9
+
 // mostPoints bounds a usage curve. A longer run gets coarser points.
 const mostPoints = 2048
 
@@ -25,7 +28,7 @@ func (u *Usage) add(t *Target) {
 		u.Memory = thin(append(u.Memory, Point{t.At, memory.Value}), func(a, b float64) float64 { return max(a, b) })
 	}
 	cpu, covered := t.Sum(CPU, time.Time{}), t.covered.last().value
-	if cpu.Rate.Known && covered > u.covered {
+	if cpu.Rate.Known && covered-u.covered > shortestStep {
 		cores := (cpu.Increase.Value - u.cpuTime) / (covered - u.covered)
 		u.CPU = thin(append(u.CPU, Point{t.At, cores}), func(a, b float64) float64 { return (a + b) / 2 })
 		u.cpuTime, u.covered = cpu.Increase.Value, covered

@@ -113,11 +113,11 @@ func (d detail) rows(t format.Table, most int) string {
 	return strings.Join(lines, "\n")
 }
 
-// figures lists every value of a table's first row.
+// figures lists the values of a table's first row, without the names that the title has.
 func (d detail) figures(t format.Table) string {
 	var lines []string
 	for i, c := range t.Columns {
-		if value := t.Rows[0][i]; value.Known() {
+		if value := t.Rows[0][i]; value.Known() && (!c.Naming || c.Show == format.Wide) {
 			lines = append(lines, hang(bold.Render(format.Pad(c.Header(), 17, format.Text)), value.Display(c.Unit), d.width))
 		}
 	}

@@ -78,13 +78,16 @@ func (l layout) columns() []int {
 func (s *sheet) fit(width, sorted int) layout {
 	all := s.cells(s.narrow, sorted)
 	if roomy := (layout{cells: all, gap: 2}); roomy.width() <= width {
-		return roomy
+		return s.widen(roomy, width, sorted)
 	}
 	l := layout{gap: 1, more: true}
 	slices.SortStableFunc(all, func(a, b cell) int { return s.rank(a.column, sorted) - s.rank(b.column, sorted) })
 	for _, c := range all {
-		if s.rank(c.column, sorted) == 0 || l.width()+l.gap+c.width <= width {
+		rank := s.rank(c.column, sorted)
+		if rank == 0 || l.width()+l.gap+c.width <= width {
 			l.cells = append(l.cells, c)
+		} else if rank == lastRank {
+			break // or UPS would show without DOWNS, for being shorter
 		}
 	}
 	l.more = len(l.cells) < len(all)
@@ -92,9 +95,21 @@ func (s *sheet) fit(width, sorted int) layout {
 	for l.width() > width {
 		widest := slices.MaxFunc(l.cells, func(a, b cell) int { return s.slack(a) - s.slack(b) })
 		if s.slack(widest) <= 0 {
+			l.more = true
 			break
 		}
 		l.cells[slices.Index(l.cells, widest)].width -= max(1, min(l.width()-width, s.slack(widest)/4))
+	}
+	return l
+}
+
+// widen adds all of the wide output's numbers, if the screen has room for that.
+func (s *sheet) widen(l layout, width, sorted int) layout {
+	columns := slices.DeleteFunc(slices.Clone(s.wide), func(c int) bool {
+		return !slices.Contains(s.narrow, c) && (s.Columns[c].Unit == format.Text || s.Columns[c].Show != format.Wide)
+	})
+	if wider := (layout{cells: s.cells(columns, sorted), gap: l.gap}); wider.width() <= width {
+		return wider
 	}
 	return l
 }
@@ -119,8 +134,10 @@ func (s *sheet) rank(column, sorted int) int {
 	case c.Quantile > 0 || c.Naming:
 		return 3
 	}
-	return 4
+	return lastRank
 }
+
+const lastRank = 4
 
 // scrolled lays out all of some columns: the first stays, and skip of those after it are passed over.
 func (s *sheet) scrolled(columns []int, width, sorted, skip int) layout {

@@ -42,7 +42,7 @@ func (s status) age(t time.Time) string { return s.now.Sub(t).Round(time.Second)
 // stale returns the mark of a view whose source has stopped answering.
 func (s status) stale(v *view.View) string {
 	for _, source := range s.sources {
-		if source.Answered && source.State.Failing() && !source.Helper && slices.Contains(v.Areas, source.Area) {
+		if source.Answered && source.State.Failing() && slices.Contains(v.Areas, source.Area) {
 			return bad.Render("  STALE for " + s.age(source.Since))
 		}
 	}

@@ -114,7 +114,8 @@ func (t *tab) shiftSort(by int) {
 // regroup goes to the next grouping: the usual one, and then each single name.
 func (t *tab) regroup() {
 	groupings := [][]string{t.view.By}
-	for _, name := range t.view.Groupings {
+	next := slices.Index(t.view.Groupings, t.view.By[0])
+	for _, name := range slices.Concat(t.view.Groupings[next:], t.view.Groupings[:next]) {
 		if !slices.Equal(t.view.By, []string{name}) {
 			groupings = append(groupings, []string{name})
 		}

@@ -22,11 +22,11 @@ var Summary = define(spec[summaryRow, summaryRow]{
 	add: func(_ *scene, r *summaryRow, f summaryRow) { *r = f },
 	columns: append(fromSync("down_count", "down_p50", "down_p99", "up_count", "up_p50", "up_p99",
 		"pickup_count", "pickup_p50", "pickup_p99", "round_trip_count", "round_trip_p50", "round_trip_p99", "pending", "oldest", "dropped", "dropped_max"),
-		col("synced", format.PerSecond, format.IfAny, "changes that landed, a second of the whole run", func(r *summaryRow) format.Value { return r.synced }),
-		col("peak_backlog", format.Count, format.IfAny, "the most changes that were pending at once", func(r *summaryRow) format.Value { return r.backlog }),
+		col("synced", format.PerSecond, format.Minor, "changes that landed, a second of the whole run", func(r *summaryRow) format.Value { return r.synced }),
+		col("peak_backlog", format.Count, format.Minor, "the most changes that were pending at once", func(r *summaryRow) format.Value { return r.backlog }),
 		col("cpu", format.Cores, format.IfAny, "the mean CPU use", func(r *summaryRow) format.Value { return known(r.cpu.Rate) }),
 		col("peak_memory", format.Bytes, format.IfAny, "the most resident memory", func(r *summaryRow) format.Value { return known(r.peak) }),
-		col("cpu_per_1000_changes", format.Seconds, format.IfAny, "the CPU time used, idle work too, for each 1,000 changes that landed", func(r *summaryRow) format.Value {
+		col("cpu_per_1000_changes", format.Seconds, format.Minor, "the CPU time used, idle work too, for each 1,000 changes that landed", func(r *summaryRow) format.Value {
 			return format.NumIf(1000*r.cpu.Increase.Value/r.changes, r.cpu.Rate.Known && r.changes > 0)
 		}).short("CPU/1K"),
 	),
@@ -48,7 +48,7 @@ func fromSync(names ...string) []column[summaryRow] {
 	var columns []column[summaryRow]
 	for _, c := range syncColumns {
 		if slices.Contains(names, c.Name) {
-			c.Show = format.IfAny
+			c.Show = max(c.Show, format.IfAny)
 			columns = append(columns, column[summaryRow]{c.Column, func(r *summaryRow) format.Value {
 				if r.sync == nil {
 					return format.Value{}

@@ -55,7 +55,7 @@ func (w *Watcher) serviceFeed(m *matcher, index int, kind kube.Kind) *feed {
 
 // start announces the feed, and returns the function that runs it.
 func (f *feed) start(name string, d digester) func(context.Context) {
-	source := f.queue.Announce(event.Health{Area: event.AreaSync, Name: name})
+	source := f.queue.Announce(event.Health{Area: event.AreaSync, Name: name, Helper: d.isCopy}) // copies alone tell nothing
 	// A report goes through the queue, so that OK comes after what was listed.
 	report := func(err error) {
 		if kube.Is(err, event.Absent) {
