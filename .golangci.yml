@@ -23,6 +23,8 @@ linters:
         - (*bufio.Writer).Write
         - (*bufio.Writer).WriteByte
         - (*bufio.Writer).WriteString
+    gosec:
+      excludes: [G104] # errcheck does this, with the exceptions above
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -14,8 +14,6 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/format"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/exporter"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/latency"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/view"
 )
 
@@ -56,8 +54,7 @@ func (o *options) serve(ctx context.Context, address string) error {
 	if err != nil {
 		return fmt.Errorf("cannot listen: %w; choose another address with --listen", err)
 	}
-	e := &exporter.Exporter{Workspace: o.query.Workspace}
-	e.Monitor = monitor.New(latency.Options{Forget: true, OnLanded: e.Observe}, o.logHealth)
+	e := exporter.New(o.query.Workspace, o.logHealth)
 	fmt.Fprintf(o.ErrOut, "serving http://%s/metrics\n", listener.Addr())
 	o.begin(session, e.Monitor, view.Sync.Areas)
 	defer session.Stop(false)

@@ -85,7 +85,7 @@ func (p Plugin) Start(stdin io.Reader, args ...string) *Process {
 	p.TB.Helper()
 	process := &Process{Cmd: p.Command(args...), Out: &Output{}, Err: &Output{}, tb: p.TB}
 	process.Stdin, process.Stdout, process.Stderr = stdin, process.Out, process.Err
-	if err := process.Cmd.Start(); err != nil {
+	if err := process.Start(); err != nil {
 		p.TB.Fatal(err)
 	}
 	return process
@@ -192,7 +192,7 @@ func WriteFile(tb testing.TB, name, text string) string {
 // ReadFile returns a file's text, unzipped if its name ends in .gz.
 func ReadFile(tb testing.TB, path string) string {
 	tb.Helper()
-	text, err := os.ReadFile(path) //nolint:gosec // tests name it
+	text, err := os.ReadFile(path)
 	if err == nil && strings.HasSuffix(path, ".gz") {
 		var in *gzip.Reader
 		if in, err = gzip.NewReader(bytes.NewReader(text)); err == nil {

@@ -54,7 +54,7 @@ func (p Plugin) Terminal(width, height int, args ...string) *Terminal {
 }
 
 func size(width, height int) *pty.Winsize {
-	return &pty.Winsize{Cols: uint16(width), Rows: uint16(height)} //nolint:gosec // a screen's size
+	return &pty.Winsize{Cols: uint16(width), Rows: uint16(height)}
 }
 
 func (t *Terminal) Write(p []byte) (int, error) {

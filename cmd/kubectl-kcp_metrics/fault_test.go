@@ -56,7 +56,7 @@ func TestBrokenWatches(t *testing.T) {
 				w := newWorld(t, 1, 1)
 				run := w.Record(service1, "--workspace=root:web", "--fail-if=down_p99>1h")
 				end := fault.start(w, map[string]*standin.Server{"kcp": w.kcp, "service": w.service}[side], run)
-				w.sync(widget("unseen", 1), 0)
+				w.sync(widget("unseen"), 0)
 				end()
 				run.AwaitNote("gap from", "gives no sample", fault.note)
 				harness.Eventually(t, func() error {
@@ -65,7 +65,7 @@ func TestBrokenWatches(t *testing.T) {
 					}
 					return nil
 				})
-				w.sync(widget("seen", 1), 0)
+				w.sync(widget("seen"), 0)
 				result := run.Finish().Exits(3, "data is missing").Shows("sync", "objects down_count pending dropped", "2 1 0 0")
 				between(t, result.Table("sync").Get("rows.0.down_max_seconds"), 0, 1.4)
 			})
@@ -76,11 +76,11 @@ func TestBrokenWatches(t *testing.T) {
 func TestAWatchThatTheServerEndsIsNoGap(t *testing.T) {
 	w := newWorld(t, 1, 1)
 	run := w.Record(service1, "--workspace=root:web")
-	w.sync(widget("a", 1), 0)
+	w.sync(widget("a"), 0)
 	run.AwaitRows("sync", "down_count", "0", "1")
 	lists := func() int { return strings.Count(fmt.Sprint(w.kcp.Requests()), "/widgets ") }
 	w.kcp.Break(standin.Close)
-	w.sync(widget("b", 1), 0)
+	w.sync(widget("b"), 0)
 	result := run.Finish()
 	// On a machine too busy to reopen it at once, it is a gap after all, and then it must say so.
 	if lists() > 0 {
@@ -170,7 +170,7 @@ func TestAnExpiredTokenIsRenewed(t *testing.T) {
 		return expired
 	})
 	w.kcp.Break(standin.Reset)
-	w.kcp.Put(standin.Originals, widget("a", 1).Original())
+	w.kcp.Put(standin.Originals, widget("a").Original())
 	run.AwaitRows("sync", "pending", "0", "1")
 	run.Finish().Exits(0)
 }
@@ -178,7 +178,7 @@ func TestAnExpiredTokenIsRenewed(t *testing.T) {
 func TestAKilledRecordingOpensUpToTheCut(t *testing.T) {
 	w := newWorld(t, 1, 1)
 	run := w.Record(service1)
-	w.sync(widget("a", 1), 0)
+	w.sync(widget("a"), 0)
 	run.AwaitRows("sync", "down_count", "0", "1")
 	run.Signal(syscall.SIGKILL)
 	run.Wait()

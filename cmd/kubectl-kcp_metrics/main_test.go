@@ -53,8 +53,8 @@ func newWorld(t *testing.T, shards, services int) world {
 
 const service1 = "--service-context=service1"
 
-func widget(name string, size int) standin.Widget {
-	return standin.Widget{Cluster: "web", Name: name, Spec: fmt.Sprintf(`"size":%d`, size)}
+func widget(name string) standin.Widget {
+	return standin.Widget{Cluster: "web", Name: name, Spec: `"size":1`}
 }
 
 // sync makes a change in kcp, and plays an agent that takes this long.

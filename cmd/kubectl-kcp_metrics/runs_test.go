@@ -141,8 +141,8 @@ func TestServe(t *testing.T) {
 	harness.Await(t, get("/readyz"), "ok")
 	harness.Await(t, get("/healthz"), "ok")
 	harness.Await(t, get("/metrics"), `kcpmetrics_source_up{source="workspaces of root:provider:example.com on shard root"} 1`)
-	w.sync(widget("a", 1), 0)
-	w.kcp.Put(standin.Originals, widget("stuck", 1).Original())
+	w.sync(widget("a"), 0)
+	w.kcp.Put(standin.Originals, widget("stuck").Original())
 	const labels = `{direction="down",service="service1",workspace="root:web"}`
 	harness.Await(t, get("/metrics"), "kcpmetrics_sync_duration_seconds_count"+labels+" 1", "kcpmetrics_sync_pending"+labels+" 1",
 		`kcpmetrics_sync_duration_seconds_count{direction="up",service="service1",workspace="root:web"} 0`)

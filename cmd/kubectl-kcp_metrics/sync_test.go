@@ -16,8 +16,8 @@ import (
 func TestLatencyPerWorkspace(t *testing.T) {
 	w := newWorld(t, 2, 1)
 	run := w.Record(service1, "--label=kcp=test")
-	w.sync(widget("a", 1), 300*time.Millisecond)
-	ready := widget("a", 1)
+	w.sync(widget("a"), 300*time.Millisecond)
+	ready := widget("a")
 	ready.Status = `"ready":true`
 	w.service.Put(standin.Copies, ready.Copy())
 	w.kcp.Put(standin.Originals, ready.Original())
@@ -49,10 +49,10 @@ func TestLatencyPerWorkspace(t *testing.T) {
 func TestWithNoFlagsItShowsKCPAlone(t *testing.T) {
 	w := newWorld(t, 1, 1)
 	run := w.Record()
-	fresh := widget("a", 1)
+	fresh := widget("a")
 	fresh.Unpicked = true
 	w.kcp.Put(standin.Originals, fresh.Original())
-	w.kcp.Put(standin.Originals, widget("a", 1).Original())
+	w.kcp.Put(standin.Originals, widget("a").Original())
 	run.Finish().Exits(0, "add --service-context").
 		Shows("sync", "workspace pickup_count round_trip_count down_count pending", "root:shop 0 0 null 0", "root:web 1 0 null 0")
 	if requests := w.service.Requests(); len(requests) > 0 {
@@ -72,7 +72,7 @@ func TestTwoServicesEachTakeAPart(t *testing.T) {
 	}
 	run := w.Record(service1, "--service-context=service2", "--by=service")
 	for _, tier := range []string{"gold", "iron", "none"} {
-		object := widget(tier, 1)
+		object := widget(tier)
 		object.Labels = `"tier":"` + tier + `"`
 		if w.kcp.Put(standin.Originals, object.Original()); tier == "gold" {
 			w.service.Put(standin.Copies, object.Copy())
@@ -101,7 +101,7 @@ func TestThingsComeAndGo(t *testing.T) {
 	w.service.Put(standin.Published, standin.PublishedResource(""))
 	w.Endpoints(w.Shards...)
 	w.kcp.Put(standin.Bindings, standin.Binding("new", "root:new"))
-	w.kcp.Put(standin.Originals, widget("a", 1).Original())
+	w.kcp.Put(standin.Originals, widget("a").Original())
 	run.AwaitRows("sync", "workspace down_count pending", "root:new 0 0", "root:shop 0 0", "root:web 0 1")
 
 	w.kcp.Delete(standin.Bindings, standin.Binding("new", "root:new"))
@@ -122,8 +122,8 @@ func TestOneResourceStallsWhileAnotherIsHealthy(t *testing.T) {
 	w.service.Put(standin.Published, gadgets(standin.PublishedResource("")))
 	w.kcp.Put(standin.Exports, `{"metadata":{"name":"example.com"},"spec":{"latestResourceSchemas":["v0.widgets.example.com","v0.gadgets.example.com"]}}`)
 	run := w.Record(service1, "--export", standin.Export, "--by=resource")
-	w.kcp.Put(gadgets(standin.Originals), widget("a", 1).Original())
-	w.sync(widget("a", 1), 0)
+	w.kcp.Put(gadgets(standin.Originals), widget("a").Original())
+	w.sync(widget("a"), 0)
 	run.Finish().Exits(0).Shows("sync", "resource down_count pending", "gadgets.example.com 0 1", "widgets.example.com 1 0")
 }
 

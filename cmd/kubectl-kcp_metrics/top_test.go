@@ -74,7 +74,7 @@ func TestTop(t *testing.T) {
 			s.press("", "context root", "window 5m", "kcp/root cpu 0.", "root:web", "idle", "no change has been seen yet")
 			s.order("", "root:shop", "root:web")
 
-			w.kcp.Put(standin.Originals, widget("stuck-one", 1).Original())
+			w.kcp.Put(standin.Originals, widget("stuck-one").Original())
 			s.order("", "root:web", "root:shop")
 			s.press("\r", "Pending and slowest", "kubectl get widgets.example.com stuck-one -n default")
 			s.press("q", "sync by workspace")

@@ -52,7 +52,7 @@ func TestPodsByWorkspaceAndNode(t *testing.T) {
 	for cluster, path := range map[string]string{"web": "root:web", "legacy": "root:legacy", "aaaaaaaaaaaaaaaa": "root:named"} {
 		w.kcp.Document("/clusters/"+cluster+"/apis/core.kcp.io/v1alpha1/logicalclusters/cluster", `{"metadata":{"annotations":{"kcp.io/path":"`+path+`"}}}`)
 	}
-	w.service.Put(standin.Copies, widget("a", 1).Copy())
+	w.service.Put(standin.Copies, widget("a").Copy())
 	for _, cluster := range []string{"web", "shop"} {
 		w.service.Put(standin.Copies, strings.Replace(standin.Widget{Cluster: cluster, Name: cluster}.Copy(), `"namespace":"`+cluster, `"namespace":"shared`, 1))
 	}

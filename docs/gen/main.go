@@ -80,9 +80,10 @@ func views() string {
 		page.WriteString("\n| Key | Header | Meaning |\n|---|---|---|\n")
 		for _, c := range columns {
 			key, header := "`"+c.Key()+"`", c.Header()
-			if c.Show == format.Wide {
+			switch c.Show {
+			case format.Wide:
 				header += " (wide)"
-			} else if c.Show == format.OnScreen {
+			case format.OnScreen:
 				key = ""
 			}
 			fmt.Fprintf(&page, "| %s | %s | %s |\n", key, header, cell(c.Help))

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -19,57 +18,39 @@ import (
 
 // Exporter is a prometheus.Collector. All but its histograms are computed from the snapshot at each scrape.
 type Exporter struct {
+	// Monitor is to be given the events.
 	Monitor *monitor.Monitor
-	// Workspace keeps a workspace and those below it.
-	Workspace string
 
-	// histograms is guarded by the monitor's lock.
-	histograms map[stream]*histogram
-}
-
-// stream is the changes of one workspace, to one service, in one direction.
-type stream struct{ cluster, service, direction string }
-
-type histogram struct {
-	prometheus.Histogram
-	// workspace is the label that it was made with.
 	workspace string
-	current   bool
+	durations *prometheus.HistogramVec
+	empty     figure
+	// observed holds the streams that have samples. The monitor's lock guards it.
+	observed map[stream]prometheus.Histogram
 }
 
-var (
-	labels = []string{"workspace", "service", "direction"}
+// stream is the changes of one workspace, to one service, in one direction. It holds valid label values.
+type stream struct{ direction, service, workspace string }
 
-	pending = prometheus.NewDesc(event.ExportedPending, "Changes that have not landed.", labels, nil)
-	oldest  = prometheus.NewDesc(event.ExportedOldest, "Age of the oldest change that has not landed, or 0 if there is none.", labels, nil)
-	dropped = prometheus.NewDesc(event.ExportedDropped, "Changes that could no longer land.", labels, nil)
-	up      = prometheus.NewDesc("kcpmetrics_source_up", "Whether a source of the measurements is being read.", []string{"source"}, nil)
-
-	buckets = []float64{0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300}
-)
-
-// Observe takes a sample. It is the monitor's OnLanded.
-func (e *Exporter) Observe(w *latency.Workspace, c *latency.Change) {
-	e.histogram(w, stream{w.Cluster, c.Service, latency.Direction(c.Op)}).Observe(c.Age(c.Until).Seconds())
+func streamOf(w *latency.Workspace, service, direction string) stream {
+	return stream{direction, valid(service), valid(w.Name())}
 }
 
-func (e *Exporter) histogram(w *latency.Workspace, s stream) *histogram {
-	h := e.histograms[s]
-	if h == nil || h.workspace != w.Name() {
-		if e.histograms == nil {
-			e.histograms = map[stream]*histogram{}
-		}
-		h = &histogram{workspace: w.Name(), Histogram: prometheus.NewHistogram(prometheus.HistogramOpts{
-			Name: event.ExportedDuration, Help: "Time from a change on its origin side until the other side holds it or a later one.",
-			ConstLabels: prometheus.Labels{labels[0]: valid(w.Name()), labels[1]: valid(s.service), labels[2]: s.direction},
-			Buckets:     buckets, NativeHistogramBucketFactor: 1.1, NativeHistogramMaxBucketNumber: 160,
-		})}
-		e.histograms[s] = h
+func (s stream) values() []string { return []string{s.direction, s.service, s.workspace} }
+
+// New returns an exporter of a workspace and those below it, or of all. tee is as for monitor.New.
+func New(workspace string, tee event.Sink) *Exporter {
+	e := &Exporter{workspace: workspace, durations: newDurations(), empty: emptyHistogram(), observed: map[stream]prometheus.Histogram{}}
+	e.Monitor = monitor.New(latency.Options{Forget: true, OnLanded: e.observe}, tee)
+	return e
+}
+
+func (e *Exporter) observe(w *latency.Workspace, c *latency.Change) {
+	s := streamOf(w, c.Service, latency.Direction(c.Op))
+	if e.observed[s] == nil {
+		e.observed[s], _ = e.durations.WithLabelValues(s.values()...).(prometheus.Histogram) // as in emptyHistogram
 	}
-	return h
+	e.observed[s].Observe(c.Age(c.Until).Seconds())
 }
-
-func valid(label string) string { return strings.ToValidUTF8(label, "\uFFFD") }
 
 // Describe sends nothing, which makes this an unchecked collector: its series come and go.
 func (e *Exporter) Describe(chan<- *prometheus.Desc) {}
@@ -89,25 +70,26 @@ type backlog struct {
 }
 
 func (e *Exporter) collect(s *monitor.Snapshot) (metrics []prometheus.Metric) {
+	backlogs := map[stream]*backlog{}
 	for _, w := range s.Sync.Workspaces {
-		if !latency.Within(w.Name(), e.Workspace) {
-			continue
-		}
-		for st, b := range backlogs(w, s.Now) {
-			h := e.histogram(w, st)
-			h.current = true
-			values := []string{valid(w.Name()), valid(st.service), st.direction}
-			metrics = append(metrics, h.Histogram,
-				prometheus.MustNewConstMetric(pending, prometheus.GaugeValue, float64(b.pending), values...),
-				prometheus.MustNewConstMetric(oldest, prometheus.GaugeValue, b.oldest.Seconds(), values...),
-				prometheus.MustNewConstMetric(dropped, prometheus.CounterValue, float64(b.dropped), values...))
+		if latency.Within(w.Name(), e.workspace) {
+			addBacklogs(backlogs, w, s.Now)
 		}
 	}
-	for st, h := range e.histograms {
-		if !h.current {
-			delete(e.histograms, st)
+	for st, b := range backlogs {
+		labels := prometheus.MakeLabelPairs(pending, st.values())
+		var histogram prometheus.Metric = figure{desc: e.empty.desc, labels: labels, histogram: e.empty.histogram}
+		if e.observed[st] != nil {
+			histogram = e.observed[st]
 		}
-		h.current = false
+		metrics = append(metrics, histogram, figure{desc: pending, labels: labels, value: float64(b.pending)},
+			figure{desc: oldest, labels: labels, value: b.oldest.Seconds()}, figure{desc: dropped, labels: labels, value: float64(b.dropped)})
+	}
+	for st := range e.observed {
+		if backlogs[st] == nil {
+			delete(e.observed, st)
+			e.durations.DeleteLabelValues(st.values()...)
+		}
 	}
 	for _, source := range s.Sources() {
 		if source.Optional && !source.Answered {
@@ -122,18 +104,18 @@ func (e *Exporter) collect(s *monitor.Snapshot) (metrics []prometheus.Metric) {
 	return metrics
 }
 
-// backlogs returns both directions of each service that the workspace has objects or changes for,
+// addBacklogs adds both directions of each service that the workspace has objects or changes for,
 // so that a series is there, at 0, before its first sample, and rate() misses none.
-func backlogs(w *latency.Workspace, now time.Time) map[stream]backlog {
-	all := map[stream]backlog{}
+func addBacklogs(all map[stream]*backlog, w *latency.Workspace, now time.Time) {
 	open := func(service string) {
 		directions := []string{"down", "up"}
 		if service == "" {
 			directions = []string{string(event.Pickup), string(event.RoundTrip)}
 		}
 		for _, direction := range directions {
-			st := stream{w.Cluster, service, direction}
-			all[st] = all[st]
+			if s := streamOf(w, service, direction); all[s] == nil {
+				all[s] = &backlog{}
+			}
 		}
 	}
 	for _, objects := range w.Objects {
@@ -144,15 +126,12 @@ func backlogs(w *latency.Workspace, now time.Time) map[stream]backlog {
 			continue
 		}
 		open(cell.Service)
-		st := stream{w.Cluster, cell.Service, latency.Direction(cell.Op)}
-		b := all[st]
+		b := all[streamOf(w, cell.Service, latency.Direction(cell.Op))]
 		count, first := cell.Backlog(now)
 		if b.pending, b.dropped = b.pending+count, b.dropped+cell.Dropped(); count > 0 {
 			b.oldest = max(b.oldest, first.Age(now))
 		}
-		all[st] = b
 	}
-	return all
 }
 
 // Handler serves /metrics, /healthz and /readyz.
@@ -160,8 +139,7 @@ func (e *Exporter) Handler() http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(e, collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), collectors.NewGoCollector())
 	mux := http.NewServeMux()
-	// A workspace that is deleted and made again may have two clusters for a moment. The rest is still good.
-	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError}))
+	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		var err error

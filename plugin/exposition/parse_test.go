@@ -81,7 +81,7 @@ func FuzzParse(f *testing.F) {
 // A large family is parsed in pieces, whichever order its lines have.
 func TestLargeFamilies(t *testing.T) {
 	for name, order := range map[string]func(a, b string) int{"series by series": func(string, string) int { return 0 }, "by name": strings.Compare, "count first": func(a, b string) int {
-		return cmp.Or(strings.Compare(a[strings.Index(a, "id"):][:9], b[strings.Index(b, "id"):][:9]), strings.Compare(b, a))
+		return cmp.Or(strings.Compare(strings.Split(a, `"`)[1], strings.Split(b, `"`)[1]), strings.Compare(b, a))
 	}} {
 		var lines []string
 		for i := range 5000 {

@@ -72,7 +72,7 @@ func (e Endpoint) Open(ctx context.Context, path, accept string) (io.ReadCloser,
 	}
 	request.Header.Set("Accept", accept)
 	request.Header.Set("User-Agent", userAgent)
-	response, err := (&http.Client{Transport: e.transport, CheckRedirect: stay}).Do(request)
+	response, err := (&http.Client{Transport: e.transport, CheckRedirect: stay}).Do(request) //nolint:bodyclose // opened closes it
 	if err != nil {
 		cancel(nil)
 		return nil, e.Failure(err)

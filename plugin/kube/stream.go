@@ -136,7 +136,7 @@ func (s *Stream) session(ctx context.Context, query url.Values) (err error) {
 func (s *Stream) follow(ctx, awake context.Context, in io.ReadCloser, lateUntil time.Time) error {
 	for hasty := 0; ; {
 		opened := s.Clock.Now()
-		if err := s.read(in, awake, lateUntil); err != nil {
+		if err := s.read(awake, in, lateUntil); err != nil {
 			return err
 		}
 		ended := s.Clock.Now()
@@ -165,7 +165,7 @@ func (s *Stream) watch(ctx context.Context, query url.Values) (io.ReadCloser, er
 	return s.Endpoint.Open(ctx, s.with(query), "application/json")
 }
 
-func (s *Stream) read(in io.ReadCloser, awake context.Context, lateUntil time.Time) error {
+func (s *Stream) read(awake context.Context, in io.ReadCloser, lateUntil time.Time) error {
 	defer in.Close()
 	events := lines.Scan(in, lines.Options{Longest: LargestObject})
 	for events.Scan() {

@@ -21,7 +21,7 @@ import (
 // lastScrapeTimeout bounds the scrape at the end of a run.
 const lastScrapeTimeout = 2 * time.Second
 
-// ErrFinished, as the cause of a context's end, asks for one last scrape, so that rates cover the whole run.
+// ErrFinished is the cause of a context's end that asks for one last scrape, so that rates cover the whole run.
 var ErrFinished = errors.New("the run is over")
 
 // Scraper reads targets.

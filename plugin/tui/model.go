@@ -124,9 +124,10 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		return m, m.press(msg)
 	case tea.WindowSizeMsg:
 		m.width, m.height = msg.Width, msg.Height
-		if m.overlay == helpOverlay {
+		switch m.overlay {
+		case helpOverlay:
 			m.showHelp()
-		} else if m.overlay == detailOverlay {
+		case detailOverlay:
 			return m, m.refresh()
 		}
 	case due:

@@ -23,7 +23,7 @@ var API = define(spec[apiFact, apiRow]{
 		{Column: label("resource", format.Always, "the resource with its group and subresource, or the path"), of: func(f apiFact) string { return f.resource }},
 	},
 	add: func(_ *scene, r *apiRow, f apiFact) {
-		r.traffic.add(&f.traffic)
+		r.add(&f.traffic)
 		r.etcd.add(f.etcd)
 	},
 	keep: func(_ *scene, r *apiRow) bool { return r.requests.Increase.Value+r.latency.Count() > 0 },

@@ -26,7 +26,9 @@ var Volumes = define(spec[volumeFact, volumeRow]{
 		{Column: label("claim", format.Always, "the claim's name"), of: func(f volumeFact) string { return f.claim }},
 	},
 	add: func(_ *scene, r *volumeRow, f volumeFact) {
-		r.node.add(f.target.Group)
+		if f.target.Kind == event.Kubelet {
+			r.node.add(f.target.Group)
+		}
 		// A figure that the driver leaves out is reported as 0.
 		figure := func(name, ifKnown string) series.Sum {
 			value, reported := f.stats[name]

@@ -2,6 +2,7 @@ package watch
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -122,9 +123,9 @@ func (d *digester) metadata(object gjson.Result, s *state) (meta metadata) {
 		case "namespace":
 			meta.namespace = value.Str
 		case "uid":
-			s.uid = uint32(xxhash.Sum64String(value.Str))
+			s.uid = shorten(xxhash.Sum64String(value.Str))
 		case "generation":
-			s.generation = uint32(value.Uint())
+			s.generation = shorten(value.Uint())
 		case "deletionTimestamp":
 			s.deleting = value.Type == gjson.String
 		case "finalizers":
@@ -197,12 +198,15 @@ func (d *digester) flatten(into fields, path uint64, value gjson.Result, depth i
 		}
 		content = content[:1]
 	}
-	sum := digest(mix(uint64(value.Type), xxhash.Sum64String(content)))&^mutatedBit | presentBit //nolint:gosec // a hash
+	sum := digest(shorten(mix(uint64(value.Type), xxhash.Sum64String(content))))&^mutatedBit | presentBit //nolint:gosec // a small constant
 	if mutated {
 		sum |= mutatedBit
 	}
-	return append(into, field{uint32(path), sum})
+	return append(into, field{shorten(path), sum})
 }
+
+// shorten keeps the low half of a number that is only ever compared with its like.
+func shorten(n uint64) uint32 { return uint32(n & math.MaxUint32) }
 
 func pathOf(parent uint64, name string) uint64 { return mix(parent, xxhash.Sum64String(name)) }
 

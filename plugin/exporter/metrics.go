@@ -1,0 +1,62 @@
+package exporter
+
+import (
+	"strings"
+
+	"github.com/prometheus/client_golang/prometheus"
+	dto "github.com/prometheus/client_model/go"
+
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+)
+
+// The labels of a stream's series, in the order of their names.
+var labelNames = []string{"direction", "service", "workspace"}
+
+var (
+	pending = prometheus.NewDesc(event.ExportedPending, "Changes that have not landed.", labelNames, nil)
+	oldest  = prometheus.NewDesc(event.ExportedOldest, "Age of the oldest change that has not landed, or 0 if there is none.", labelNames, nil)
+	dropped = prometheus.NewDesc(event.ExportedDropped, "Changes that could no longer land.", labelNames, nil)
+	up      = prometheus.NewDesc("kcpmetrics_source_up", "Whether a source of the measurements is being read.", []string{"source"}, nil)
+)
+
+func newDurations() *prometheus.HistogramVec {
+	return prometheus.NewHistogramVec(prometheus.HistogramOpts{
+		Name: event.ExportedDuration, Help: "Time from a change on its origin side until the other side holds it or a later one.",
+		Buckets:                     []float64{0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300},
+		NativeHistogramBucketFactor: 1.1, NativeHistogramMaxBucketNumber: 160, NativeHistogramMaxExemplars: -1,
+	}, labelNames)
+}
+
+// figure is a metric that shares its labels, and an empty histogram its buckets, with others.
+// With 10,000 workspaces, constant metrics that each had their own would double the memory of a scrape.
+type figure struct {
+	desc      *prometheus.Desc
+	labels    []*dto.LabelPair
+	value     float64
+	histogram *dto.Histogram
+}
+
+func (f figure) Desc() *prometheus.Desc { return f.desc }
+
+func (f figure) Write(m *dto.Metric) error {
+	switch m.Label = f.labels; {
+	case f.histogram != nil:
+		m.Histogram = f.histogram
+	case f.desc == dropped:
+		m.Counter = &dto.Counter{Value: new(f.value)}
+	default:
+		m.Gauge = &dto.Gauge{Value: new(f.value)}
+	}
+	return nil
+}
+
+// emptyHistogram returns a histogram without samples, and without labels yet.
+func emptyHistogram() figure {
+	model, _ := newDurations().WithLabelValues("", "", "").(prometheus.Histogram) // a HistogramVec holds nothing else
+	var m dto.Metric
+	_ = model.Write(&m) // it cannot fail
+	m.Histogram.CreatedTimestamp = nil
+	return figure{desc: model.Desc(), histogram: m.Histogram}
+}
+
+func valid(label string) string { return strings.ToValidUTF8(label, "\uFFFD") }
