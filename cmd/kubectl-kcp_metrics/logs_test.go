@@ -4,7 +4,6 @@ package main
 
 import (
 	"bytes"
-	"compress/gzip"
 	"io"
 	"maps"
 	"regexp"
@@ -12,6 +11,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/klauspost/compress/gzip"
 
 	"github.com/tidwall/gjson"
 	"golang.org/x/text/encoding/unicode"
@@ -142,7 +144,7 @@ func (e *endless) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-// Input without an end meets a limit, and so takes bounded time and memory.
+// Input that unzips without an end meets a limit, in bounded time and memory.
 func TestLimits(t *testing.T) {
 	t.Parallel()
 	for cause, in := range map[string][2]string{
@@ -150,7 +152,14 @@ func TestLimits(t *testing.T) {
 		"line is longer than the limit of 16 MiB":    {"I0102 09:27:27.323600    1 main.go:1] \"hello\"\n", "xxxxxxxx"},
 		"record is larger than the limit of 64 MiB":  {recording.Signature + `,"version":1}` + "\n", "[[[[[[[["},
 	} {
-		process := plugin(t).Start(io.MultiReader(strings.NewReader(in[0]), &endless{block: strings.Repeat(in[1], 1<<12)}), "dump", "--from=-")
+		pipe, out := io.Pipe()
+		go func() {
+			zipper, _ := gzip.NewWriterLevel(out, gzip.BestSpeed)
+			_, _ = io.Copy(zipper, io.MultiReader(strings.NewReader(in[0]), &endless{block: strings.Repeat(in[1], 1<<12)}))
+		}()
+		process := plugin(t).Start(pipe, "dump", "--from=-")
+		defer pipe.Close()
+		defer time.AfterFunc(time.Minute, func() { _ = process.Process.Kill() }).Stop()
 		process.Wait().Exits(1, cause)
 		if peak := harness.PeakMemory(process.ProcessState); peak > 1<<30 && !raceDetector() {
 			t.Errorf("%s: it took %d MiB", cause, peak>>20)

@@ -127,6 +127,17 @@ func TestOneResourceStallsWhileAnotherIsHealthy(t *testing.T) {
 	run.Finish().Exits(0).Shows("sync", "resource down_count pending", "gadgets.example.com 0 1", "widgets.example.com 1 0")
 }
 
+func TestAChangedSchemaKeepsWhatIsPending(t *testing.T) {
+	w := newWorld(t, 1, 1)
+	run := w.Record(service1, "--workspace=root:web")
+	w.kcp.Put(standin.Originals, widget("a").Original())
+	run.AwaitRows("sync", "pending", "0", "1")
+	w.service.Put(standin.Published, strings.Replace(standin.PublishedResource(""), "v0.", "v1.", 1))
+	time.Sleep(300 * time.Millisecond)
+	w.service.Put(standin.Copies, widget("a").Copy())
+	run.Finish().Exits(0).Shows("sync", "down_count pending", "1 0")
+}
+
 func TestPathFromTheLogicalCluster(t *testing.T) {
 	w := newWorld(t, 1, 1)
 	w.kcp.Put(standin.Bindings, standin.Binding("old", ""))

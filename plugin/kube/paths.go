@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/url"
 	"sync"
+	"time"
 
 	"golang.org/x/time/rate"
 
@@ -15,6 +16,8 @@ const (
 	pathsPerSecond = 20
 	// mostRefusals in a row end the asking: the user has no rights in tenants' workspaces.
 	mostRefusals = 10
+	// worthWaiting is how long a run waits for paths before it goes on, and they come as they come.
+	worthWaiting = 3 * time.Second
 )
 
 // Paths looks up the paths of logical clusters that nothing cheaper has named.
@@ -24,6 +27,7 @@ type Paths struct {
 
 	mu     sync.Mutex
 	source *Source // not nil while there is work
+	since  time.Time
 	asked  []string
 	wake   chan struct{}
 	closed bool
@@ -41,6 +45,7 @@ func (p *Paths) Ask(cluster string) {
 	}
 	if p.asked = append(p.asked, cluster); p.source == nil {
 		p.source = p.env.Announce(event.Health{Area: event.AreaAll, Name: "workspace paths", Helper: true, Optional: true})
+		p.since = time.Now()
 		p.wake <- struct{}{}
 	}
 }
@@ -73,6 +78,9 @@ func (p *Paths) next(giveUp bool) string {
 		p.source.Retire()
 		p.source, p.asked = nil, nil
 		return ""
+	}
+	if time.Since(p.since) > worthWaiting {
+		p.source.Retire()
 	}
 	cluster := p.asked[0]
 	p.asked = p.asked[1:]

@@ -89,8 +89,12 @@ func (w *Watcher) planExport(p *plan, e export) {
 	alone := true
 	for _, schema := range e.schemas {
 		published[schema] = make([]*Published, len(w.Services))
+		// When a CRD changes, the PublishedResource names its new schema a moment before the export does.
+		publishes := func(p Published) bool {
+			return p.Status.ResourceSchemaName == schema || w.served[e.Ref] && resourceOf(p.Status.ResourceSchemaName) == resourceOf(schema)
+		}
 		for i, all := range w.published {
-			if j := slices.IndexFunc(all, func(p Published) bool { return p.Status.ResourceSchemaName == schema }); j >= 0 {
+			if j := slices.IndexFunc(all, publishes); j >= 0 {
 				alone = false
 				if all[j].enabled() {
 					published[schema][i] = &all[j]
@@ -108,13 +112,19 @@ func (w *Watcher) planExport(p *plan, e export) {
 		p.tasks[fmt.Sprint("bindings", url, alone)] = func() func(context.Context) { return w.followBindings(name, url, e, alone) }
 	}
 	for _, schema := range e.schemas {
-		_, name, _ := strings.Cut(schema, ".") // VERSION.PLURAL.GROUP
+		name := resourceOf(schema)
 		if alone {
 			w.planResource(p, e, name, nil)
 		} else if cmp.Or(published[schema]...) != nil {
 			w.planResource(p, e, name, published[schema])
 		}
 	}
+}
+
+// resourceOf returns PLURAL.GROUP of a schema's name, which has a version before that.
+func resourceOf(schema string) string {
+	_, name, _ := strings.Cut(schema, ".")
+	return name
 }
 
 func (w *Watcher) resource(p *plan, key resourceKey) *resource {
