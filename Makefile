@@ -13,10 +13,14 @@ BENCH     ?= .
 # The address below which releases are published. It is set here and nowhere else.
 export RELEASE_URL ?= https://$(MODULE)
 
+# Every target builds alike, so that they share one cache. Only the race detector needs cgo.
+export CGO_ENABLED := $(if $(findstring -race,$(TESTFLAGS)),1,0)
+export GOFLAGS := $(shell go env GOFLAGS) -trimpath
+
 .PHONY: build install demo test e2e lint bench docs picture dist krew-install
 
 build:
-	CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X $(MODULE)/cmd.version=$(VERSION) -X $(MODULE)/cmd.commit=$(COMMIT)' -o bin/ ./cmd/$(BINARY)
+	go build -ldflags '-s -w -X $(MODULE)/cmd.version=$(VERSION) -X $(MODULE)/cmd.commit=$(COMMIT)' -o bin/ ./cmd/$(BINARY)
 
 install: build
 	mkdir -p '$(BINDIR)'

@@ -1,7 +1,6 @@
 package cmd
 
 import (
-	"io"
 	"os"
 	"strings"
 	"time"
@@ -50,8 +49,9 @@ func newOptions(streams genericiooptions.IOStreams) *options {
 
 func defaultViews() []*view.View { return []*view.View{view.Sync, view.Components} }
 
-func isTerminal(w io.Writer) bool {
-	file, ok := w.(*os.File)
+// isTerminal takes any of the three standard streams.
+func isTerminal(stream any) bool {
+	file, ok := stream.(*os.File)
 	return ok && term.IsTerminal(int(file.Fd()))
 }
 

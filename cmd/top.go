@@ -64,6 +64,8 @@ func (o *topOptions) validate() error {
 		return errors.New("--record saves a live run, and --from and --demo are none; leave one out")
 	case !isTerminal(o.Out):
 		return errors.New("top needs a terminal; use `kubectl kcp-metrics dump` for a pipe or a file")
+	case slices.Contains(o.from, input.Stdin) && isTerminal(o.In):
+		return errors.New("--from - reads a pipe, and there is none; pipe `kubectl logs -f` into it")
 	case o.verbosity > 0 && isTerminal(o.ErrOut):
 		return errors.New("-v would log over the screen; send stderr to a file, as with 2>top.log")
 	}
@@ -115,17 +117,20 @@ func (o *topOptions) watch(ctx context.Context) error {
 }
 
 func (o *topOptions) replay(ctx context.Context, windowed bool) error {
-	files, err := o.openFiles(o.from)
-	if err != nil {
-		return err
-	}
-	piped := slices.Contains(o.from, input.Stdin)
-	paced := files[0].Kind == input.Recording && !piped
-	if !paced && !piped && !windowed {
-		o.window = 0 // a file is all there at once
+	// A pipe may stay silent for long, so it is opened behind the screen.
+	var files input.Files
+	name, paced := "stdin", false
+	if !slices.Contains(o.from, input.Stdin) {
+		var err error
+		if files, err = o.openFiles(o.from); err != nil {
+			return err
+		}
+		if name, paced = files[0].Name, files[0].Kind == input.Recording; !paced && !windowed {
+			o.window = 0 // a file is all there at once
+		}
 	}
 	screen := o.screen(nil)
-	screen.Input = files[0].Name
+	screen.Input = name
 	// Each play after the first opens the files again.
 	read := func(ctx context.Context, sink event.Sink) (err error) {
 		if files == nil {

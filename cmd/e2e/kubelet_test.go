@@ -99,6 +99,8 @@ func TestPodsAreFoundAndForwardedTo(t *testing.T) {
 		t.Errorf("two shards of 7 workspaces, one with two replicas, have %d", total)
 	}
 
+	plugin.Run("dump", "--context=nobody").Exits(1, "is not kcp")
+
 	// What doctor prints for a user without rights makes the pods readable.
 	applyAdvice(t, plugin.Run("doctor", "--service-context=nobody").Stdout, "--context nobody", "--context host", lab.Kubeconfig)
 	harness.Await(t, func() string { return plugin.Run("dump", "components", "--for=0", "--service-context=nobody").Stdout }, "api-syncagent/nobody/agent-a  ok")

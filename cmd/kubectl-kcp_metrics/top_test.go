@@ -164,8 +164,9 @@ func TestTopFollowsAPipe(t *testing.T) {
 	command := plugin(t).Command("top", "--from=-")
 	command.Stdin = in
 	s := open(t, command)
+	s.press("", "from stdin")
 	fmt.Fprint(out, harness.ReadFile(t, "testdata/pasted.log"))
-	s.press("", "from stdin", "qrajh011hwzuu9eg")
+	s.press("", "qrajh011hwzuu9eg")
 	s.press("2", "cog-2")
 	s.Type("q")
 	s.ends(0)

@@ -94,7 +94,11 @@ func (e Endpoint) refusal(response *http.Response, path string) error {
 	if seconds, _ := strconv.Atoi(response.Header.Get("Retry-After")); seconds > 0 {
 		err.RetryAfter = time.Duration(min(seconds, 600)) * time.Second
 	}
-	switch code := response.StatusCode; {
+	code := response.StatusCode
+	if strings.Contains(message, `cannot get path "/clusters/`) {
+		code = http.StatusNotFound // kcp takes that prefix off, so this is plain Kubernetes refusing a path that it does not have
+	}
+	switch {
 	case (code == http.StatusUnauthorized || code == http.StatusForbidden) && e.context == "":
 		err.State = event.Forbidden
 		err.Detail = fmt.Sprintf("%s wants credentials (%d) and was sent none; if it is a part of kcp, add --trust-host %s", e.Host(), code, e.Host())

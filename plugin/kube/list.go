@@ -26,7 +26,6 @@ type Collection struct {
 type Meta struct {
 	Name        string            `json:"name"`
 	Namespace   string            `json:"namespace"`
-	UID         string            `json:"uid"`
 	Labels      map[string]string `json:"labels"`
 	Annotations map[string]string `json:"annotations"`
 }
