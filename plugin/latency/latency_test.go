@@ -1,6 +1,7 @@
 package latency
 
 import (
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -96,5 +97,20 @@ func TestWithin(t *testing.T) {
 		if Within(name, "root:a") != want {
 			t.Errorf("%s within root:a is not %t", name, want)
 		}
+	}
+}
+
+func TestTheSlowestAreKeptByName(t *testing.T) {
+	s := NewStore(Options{})
+	for i, seconds := range rand.New(rand.NewPCG(1, 1)).Perm(50) {
+		s.Apply(start, event.Started{ID: uint64(i), Op: event.Update, Name: fmt.Sprint(seconds), Scope: event.Scope{Cluster: "a"}})
+		s.Apply(start.Add(time.Duration(seconds)*time.Second), event.Ended{ID: uint64(i), Outcome: event.Landed})
+	}
+	var names []string
+	for _, c := range s.Workspaces["a"].Slowest {
+		names = append(names, c.Name)
+	}
+	if slices.Sort(names); fmt.Sprint(names) != "[45 46 47 48 49]" {
+		t.Errorf("got %v", names)
 	}
 }

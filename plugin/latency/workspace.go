@@ -50,7 +50,10 @@ type Workspace struct {
 	Objects []event.Objects
 	// Slowest holds a few of the slowest changes that landed.
 	Slowest []*Change
-	goneAt  time.Time
+	// fastest and firstLanded sum Slowest up, so that most changes are turned away without a look at it.
+	fastest     time.Duration
+	firstLanded time.Time
+	goneAt      time.Time
 }
 
 // Name returns the path, or the cluster id where the path is not known.
@@ -90,21 +93,18 @@ func (w *Workspace) count(objects event.Objects) {
 
 // rank keeps a landed change if it is among the slowest. Those that landed before stale give way first.
 func (w *Workspace) rank(change *Change, stale time.Time) {
-	if len(w.Slowest) < slowestKept {
+	byAge := func(a, b *Change) int { return cmp.Compare(a.Age(a.Until), b.Age(b.Until)) }
+	byLanding := func(a, b *Change) int { return a.Until.Compare(b.Until) }
+	switch {
+	case len(w.Slowest) < slowestKept:
 		w.Slowest = append(w.Slowest, change)
+	case w.firstLanded.Before(stale):
+		w.Slowest[slices.Index(w.Slowest, slices.MinFunc(w.Slowest, byLanding))] = change
+	case change.Age(change.Until) > w.fastest:
+		w.Slowest[slices.Index(w.Slowest, slices.MinFunc(w.Slowest, byAge))] = change
+	default:
 		return
 	}
-	fastest, least := -1, change.Age(change.Until)
-	for i, c := range w.Slowest {
-		if c.Until.Before(stale) {
-			fastest = i
-			break
-		}
-		if age := c.Age(c.Until); age < least {
-			fastest, least = i, age
-		}
-	}
-	if fastest >= 0 {
-		w.Slowest[fastest] = change
-	}
+	fastest := slices.MinFunc(w.Slowest, byAge)
+	w.fastest, w.firstLanded = fastest.Age(fastest.Until), slices.MinFunc(w.Slowest, byLanding).Until
 }
