@@ -111,6 +111,21 @@ func TestRetriesBackOffAndHonourRetryAfter(t *testing.T) {
 	}
 }
 
+func TestAServerThatIsWarmingUpIsWaitedFor(t *testing.T) {
+	w := newWorld(t, 1, 1)
+	var warm atomic.Bool
+	w.service.Intercept(func(rw http.ResponseWriter, r *http.Request) bool {
+		cold := r.URL.Path == standin.Copies && !warm.Swap(true)
+		if cold {
+			rw.WriteHeader(http.StatusTooManyRequests)
+		}
+		return cold
+	})
+	run := w.Record(service1, "--workspace=root:web", "--fail-if=pending>0")
+	w.sync(widget("a"), 0)
+	run.Finish().Exits(0).Shows("sync", "down_count", "1")
+}
+
 func TestAnUnreachableShardIsNamedAndNotJudged(t *testing.T) {
 	w := newWorld(t, 2, 1)
 	w.service.Put(standin.Copies, standin.Widget{Cluster: "shop", Name: "a", Status: `"n":1`}.Copy())

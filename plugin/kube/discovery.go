@@ -43,7 +43,8 @@ func Resolve(ctx context.Context, e Endpoint, kind Kind) (Resource, error) {
 			if strings.Contains(r.Name, "/") || r.Name != kind.Plural && r.Kind != kind.Kind {
 				continue
 			}
-			// Discovery tells the storage version only by this hash.
+			// Discovery tells the storage version only by this hash. kcp hashes another way and so gives its preferred
+			// version, which has the same content, as kcp does not convert.
 			hash := sha256.Sum256([]byte(kind.Group + "/" + version + "/" + r.Kind))
 			if found.Path == "" || r.StorageVersionHash == base64.StdEncoding.EncodeToString(hash[:8]) {
 				hasStatus := slices.ContainsFunc(list.APIResources, func(sub metav1.APIResource) bool { return sub.Name == r.Name+"/status" })

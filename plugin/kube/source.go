@@ -3,6 +3,7 @@ package kube
 import (
 	"context"
 	"math/rand/v2"
+	"net/http"
 	"sync"
 	"time"
 
@@ -10,6 +11,9 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/task"
 )
+
+// warmUp is how long a new source may be throttled before that counts as a failure.
+const warmUp = 3 * time.Second
 
 // Env is what every live source needs.
 type Env struct {
@@ -25,7 +29,8 @@ func (env Env) Emit(e event.Event) { env.Sink(env.Clock.Now(), e) }
 // A run is ready when no source is starting. So a source that leads to others announces
 // them before it reports itself OK.
 type Source struct {
-	env Env
+	env       Env
+	announced time.Time
 
 	mu     sync.Mutex
 	health event.Health
@@ -35,7 +40,7 @@ type Source struct {
 func (env Env) Announce(health event.Health) *Source {
 	health.State = event.Starting
 	env.Emit(health)
-	return &Source{env: env, health: health}
+	return &Source{env: env, announced: env.Clock.Now(), health: health}
 }
 
 // Report says that the source is OK, or why it is not.
@@ -48,7 +53,17 @@ func (s *Source) ReportAt(url string, err error) {
 		return
 	}
 	e := Explain(err)
+	if e.Code == http.StatusTooManyRequests && s.justStarting() {
+		s.Progress(e.Detail) // an API server answers so while it fills its cache for a resource's first reader
+		return
+	}
 	s.set(e.Since, e.State, e.Detail, url, e.Denied)
+}
+
+func (s *Source) justStarting() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.health.State == event.Starting && s.env.Clock.Now().Sub(s.announced) < warmUp
 }
 
 // ReportFailure reports errors alone, for a source that decides by what it has read whether it is OK.
