@@ -104,7 +104,7 @@ func (o *options) connect() (*live.Session, error) {
 
 // begin starts the sources of some areas.
 func (o *options) begin(session *live.Session, m *monitor.Monitor, areas []event.Area) {
-	// The heap of a long watch is mostly objects that stay, so collecting sooner costs little and saves a third of it.
+	// The heap of a long watch is mostly objects that stay, so collecting sooner costs little and saves much of it.
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(25)
 	}
