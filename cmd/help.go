@@ -3,6 +3,7 @@ package cmd
 import (
 	"flag"
 	"fmt"
+	"io"
 	"log/slog"
 	"strconv"
 
@@ -31,6 +32,14 @@ Flags:
 {{end}}
 --kubeconfig, --context and kubectl's other flags name kcp; "kubectl kcp-metrics options" lists them.
 `
+
+// helpWriter keeps cobra from complaining when a reader of the help leaves early.
+type helpWriter struct{ io.Writer }
+
+func (w helpWriter) Write(p []byte) (int, error) {
+	_, err := w.Writer.Write(p)
+	return len(p), written(err)
+}
 
 // addKubectlFlags gives every command kubectl's flags, and keeps them out of its help.
 func (o *options) addKubectlFlags(root *cobra.Command) {

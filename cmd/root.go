@@ -32,11 +32,14 @@ type exitCodeError struct {
 func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams) int {
 	root := New(streams)
 	root.SetArgs(args)
-	err := root.ExecuteContext(ctx)
+	ran, err := root.ExecuteContextC(ctx)
 	if err == nil {
 		return 0
 	}
-	fmt.Fprintln(streams.ErrOut, "error:", format.Clean(strings.ReplaceAll(err.Error(), "\n", " ")))
+	if ran == root && strings.HasPrefix(err.Error(), "unknown command") {
+		err = fmt.Errorf("%w; `kubectl kcp-metrics --help` lists the commands", err)
+	}
+	fmt.Fprintln(streams.ErrOut, "error:", format.Clean(strings.Join(strings.Fields(err.Error()), " ")))
 	if exit, ok := errors.AsType[exitCodeError](err); ok {
 		return exit.code
 	}
@@ -53,14 +56,15 @@ func New(streams genericiooptions.IOStreams) *cobra.Command {
   kubectl kcp-metrics top --service-context prod    # live, down and up
   kubectl kcp-metrics dump -o json --for 30s        # once, for a script
   kubectl kcp-metrics doctor                        # what can be reached`,
-		Annotations:       map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl kcp-metrics"},
-		SilenceUsage:      true,
-		SilenceErrors:     true,
-		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
-		PersistentPreRunE: func(*cobra.Command, []string) error { return o.setUpLogging() },
+		Annotations:        map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl kcp-metrics"},
+		SilenceUsage:       true,
+		SilenceErrors:      true,
+		DisableSuggestions: true,
+		CompletionOptions:  cobra.CompletionOptions{DisableDefaultCmd: true},
+		PersistentPreRunE:  func(*cobra.Command, []string) error { return o.setUpLogging() },
 	}
 	root.SetIn(streams.In)
-	root.SetOut(streams.Out)
+	root.SetOut(helpWriter{streams.Out})
 	root.SetErr(streams.ErrOut)
 	root.SetFlagErrorFunc(func(c *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, c.CommandPath())

@@ -54,6 +54,7 @@ func TestErrorsAreOneLineWithTheNextStep(t *testing.T) {
 		"dump --from missing":                    {"cannot read missing", "no such file"},
 		"dump --frm x":                           {"unknown flag", "--help"},
 		"top --demo":                             {"needs a terminal", "dump"},
+		"dumb":                                   {`unknown command "dumb"`, "--help"},
 		"record":                                 {"record FILE"},
 		"record " + exists:                       {"exists", "--force"},
 		"record x -- no-such-program":            {"cannot run the command"},

@@ -136,6 +136,9 @@ func (f *File) sniff(text *bufio.Reader) (head []byte, err error) {
 }
 
 func unreadable(path string, err error) error {
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		return fmt.Errorf("%s was cut short before its first line; save it again", path)
+	}
 	if inner, ok := errors.AsType[*fs.PathError](err); ok {
 		err = inner.Err
 	}
