@@ -6,7 +6,6 @@ import (
 	"os"
 	"runtime/debug"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -152,7 +151,7 @@ func (o *options) progress(m *monitor.Monitor, length time.Duration) (done func(
 func progressLine(s *monitor.Snapshot, length time.Duration) string {
 	for _, source := range s.Sources() {
 		if source.State == event.Starting {
-			return strings.TrimSuffix("waiting for "+source.Name+": "+source.Detail, ": ")
+			return "waiting for " + source.Explained()
 		}
 	}
 	elapsed := s.Now.Sub(s.Start).Truncate(time.Second).String()

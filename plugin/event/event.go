@@ -10,6 +10,9 @@ type Event interface{ event() }
 // Sink takes an event and the time it happened. It is safe for concurrent use.
 type Sink func(at time.Time, e Event)
 
+// TimeOfDay is how notes and screens tell when something happened. It is in UTC, so that a replay reads the same anywhere.
+func TimeOfDay(at time.Time) string { return at.UTC().Format("15:04:05Z") }
+
 // Tick says only that time has passed, so that a backlog ages while nothing arrives.
 type Tick struct{}
 

@@ -1,5 +1,7 @@
 package event
 
+import "strings"
+
 // Area is the kind of data that a source gives. Each view reads one.
 type Area string
 
@@ -53,6 +55,9 @@ type Health struct {
 	// Denied is the right that was missing.
 	Denied *Denial `json:"denied,omitempty"`
 }
+
+// Explained returns the source's name, and its detail if it has one.
+func (h Health) Explained() string { return strings.TrimSuffix(h.Name+": "+h.Detail, ": ") }
 
 // Denial is a request that RBAC refused.
 type Denial struct {

@@ -47,6 +47,9 @@ type Histogram struct {
 	WorkspaceLabel string `json:"workspace_label"`
 }
 
+// VolumeStats starts the names of the kubelet's families for volumes.
+const VolumeStats = "kubelet_volume_stats_"
+
 // The families that `serve` exports and that the metrics source reads back.
 const (
 	ExportedDuration = "kcpmetrics_sync_duration_seconds"

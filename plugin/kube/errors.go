@@ -46,6 +46,14 @@ func Absent(format string, args ...any) error {
 	return &Error{State: event.Absent, Detail: fmt.Sprintf(format, args...)}
 }
 
+// Expected is for what should be there: it turns absence into a failure, and leaves other errors as they are.
+func Expected(err error) error {
+	if Is(err, event.Absent) {
+		return errors.New(err.Error())
+	}
+	return err
+}
+
 // Explain returns any error as an *Error.
 func Explain(err error) *Error {
 	if e, ok := errors.AsType[*Error](err); ok {

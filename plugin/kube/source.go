@@ -107,10 +107,14 @@ func (s *Source) set(at time.Time, state event.State, detail, url string, denied
 type Backoff struct{ pause time.Duration }
 
 // Wait sleeps twice as long as last time, up to 10 s, and no shorter than the server asked.
-// It reports whether ctx is still alive.
+// err is nil after a stream that ended cleanly. Wait reports whether ctx is still alive.
 func (b *Backoff) Wait(ctx context.Context, err error) bool {
 	b.pause = min(max(2*b.pause, 200*time.Millisecond), 10*time.Second)
-	return clock.Sleep(ctx, max(b.pause+rand.N(b.pause/4), Explain(err).RetryAfter)) //nolint:gosec // jitter
+	pause := b.pause + rand.N(b.pause/4) //nolint:gosec // jitter
+	if err != nil {
+		pause = max(pause, Explain(err).RetryAfter)
+	}
+	return clock.Sleep(ctx, pause)
 }
 
 // Retry calls try until it works, reporting each failure and backing off. It returns false if ctx ends first.

@@ -48,16 +48,16 @@ func (m *Monitor) Reset() {
 	m.snapshot = NewSnapshot(m.options)
 }
 
-// Await returns true once done holds, or false when ctx ends first.
-func (m *Monitor) Await(ctx context.Context, done func(*Snapshot) bool) bool {
+// Await returns once done holds, or ctx ends.
+func (m *Monitor) Await(ctx context.Context, done func(*Snapshot) bool) {
 	for pause := time.Millisecond; ; pause = min(2*pause, 20*time.Millisecond) {
 		var holds bool
 		if m.Read(func(s *Snapshot) { holds = done(s) }); holds {
-			return true
+			return
 		}
 		select {
 		case <-ctx.Done():
-			return false
+			return
 		case <-time.After(pause):
 		}
 	}

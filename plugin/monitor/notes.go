@@ -62,7 +62,7 @@ func (s *Source) trouble() string {
 	case s.State == event.Starting:
 		return strings.TrimSuffix("no answer yet: "+s.Detail, ": ")
 	case s.State.Failing() && s.Answered:
-		return fmt.Sprintf("not seen since %s: %s", clock(s.Since), s.Detail)
+		return fmt.Sprintf("not seen since %s: %s", event.TimeOfDay(s.Since), s.Detail)
 	case s.State.Failing(), s.State == event.Absent:
 		return s.Detail
 	}
@@ -75,7 +75,7 @@ func (s *Source) pastGaps(since time.Time) string {
 		return ""
 	}
 	last := gaps[len(gaps)-1]
-	text := fmt.Sprintf("gap from %s to %s (%s)", clock(last.from), clock(last.to), last.cause)
+	text := fmt.Sprintf("gap from %s to %s (%s)", event.TimeOfDay(last.from), event.TimeOfDay(last.to), last.cause)
 	if len(gaps) > 1 {
 		text = fmt.Sprintf("%d gaps, the last %s", len(gaps), text)
 	}
@@ -84,8 +84,6 @@ func (s *Source) pastGaps(since time.Time) string {
 	}
 	return text
 }
-
-func clock(t time.Time) string { return t.UTC().Format("15:04:05Z") }
 
 func listed(names []string) string {
 	if len(names) > 6 {

@@ -79,7 +79,7 @@ func (r *Reader) noteCut(sink event.Sink) {
 	at, when := time.Time{}, "before its first event"
 	if r.at != 0 {
 		at = time.UnixMicro(r.at)
-		when = "at " + at.UTC().Format("15:04:05Z")
+		when = "at " + event.TimeOfDay(at)
 	}
 	sink(at, event.Note{Area: event.AreaAll, Key: "cut " + r.Name, Gap: true, Text: fmt.Sprintf("%s was cut short or damaged %s, and is read up to there", r.Name, when)})
 	sink(at, event.End{})

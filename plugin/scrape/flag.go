@@ -69,10 +69,7 @@ func (s *Scraper) Named(spec Spec, k *kube.KCP, clusters []*kube.Cluster) func(c
 			if err == nil || kube.Is(err, event.Absent) {
 				pool.Set(ctx, targets)
 			}
-			if kube.Is(err, event.Absent) {
-				err = errors.New(err.Error()) // what the user named should be there
-			}
-			return err
+			return kube.Expected(err) // the user named it
 		})
 	}
 }

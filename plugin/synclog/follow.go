@@ -100,15 +100,13 @@ func (f *Follower) stream(in *kube.Cluster, pod kube.Meta) func(context.Context)
 			if s.last.After(before) {
 				backoff = kube.Backoff{}
 			}
-			if !backoff.Wait(ctx, errors.Join(err, errEnded)) {
+			if !backoff.Wait(ctx, err) {
 				return
 			}
 			_, _ = s.read(ctx, "previous", func() {}) // fails unless the container has restarted
 		}
 	}
 }
-
-var errEnded = errors.New("the log stream ended")
 
 // read takes the lines that are new. mode is "follow" or "previous".
 func (s *stream) read(ctx context.Context, mode string, opened func()) (bool, error) {

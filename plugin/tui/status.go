@@ -78,7 +78,7 @@ func (m *model) runLine() string {
 		add("scraped", s.age(s.scraped)+" ago")
 	}
 	if !s.now.IsZero() && m.Player == nil {
-		add("as of", s.now.UTC().Format("15:04:05Z"))
+		add("as of", event.TimeOfDay(s.now))
 	}
 	return strings.Join(parts, "  ")
 }
@@ -93,7 +93,7 @@ func (s status) sourceLine() string {
 				continue
 			}
 			if count++; trouble == "" && state != event.OK {
-				trouble = "  " + strings.TrimSuffix(source.Name+": "+source.Detail, ": ")
+				trouble = "  " + source.Explained()
 			}
 		}
 		if count > 0 {
@@ -129,7 +129,7 @@ func (s status) strip(width, most int) []string {
 func (s status) sourceList(width int) string {
 	var lines []string
 	for _, source := range s.sources {
-		text := strings.TrimSuffix(source.Name+": "+source.Detail, ": ")
+		text := source.Explained()
 		lines = append(lines, hang(styleOf(string(source.State)).Render(format.Pad(string(source.State), 12, format.Text)), format.Clean(text), width))
 	}
 	return strings.Join(lines, "\n")

@@ -9,14 +9,11 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/series"
 )
 
-// volumeStats starts the names of the kubelet's families for volumes.
-const volumeStats = "kubelet_volume_stats_"
-
 // Volumes is how full the claims are.
 var Volumes = define(spec[volumeFact, volumeRow]{
 	View: View{
 		Name: "volumes", Help: "how full each PersistentVolumeClaim is", Areas: []event.Area{event.AreaVolumes},
-		Reads: func(family string) bool { return strings.HasPrefix(family, volumeStats) }, State: true, By: []string{"claim"},
+		Reads: func(family string) bool { return strings.HasPrefix(family, event.VolumeStats) }, State: true, By: []string{"claim"},
 	},
 	facts: volumeFacts,
 	names: []name[volumeFact]{
@@ -90,7 +87,7 @@ func volumeFacts(s *scene, yield func(volumeFact)) {
 	newestFirst := slices.SortedStableFunc(slices.Values(s.targets), func(a, b *series.Target) int { return b.At.Compare(a.At) })
 	for _, t := range newestFirst {
 		for family := range t.Families {
-			stat, isVolume := strings.CutPrefix(family, volumeStats)
+			stat, isVolume := strings.CutPrefix(family, event.VolumeStats)
 			if !isVolume {
 				continue
 			}

@@ -2,7 +2,6 @@ package watch
 
 import (
 	"context"
-	"errors"
 	"path"
 	"time"
 
@@ -58,9 +57,7 @@ func (f *feed) start(name string, d digester) func(context.Context) {
 	source := f.queue.Announce(event.Health{Area: event.AreaSync, Name: name, Helper: d.isCopy}) // copies alone tell nothing
 	// A report goes through the queue, so that OK comes after what was listed.
 	report := func(err error) {
-		if kube.Is(err, event.Absent) {
-			err = errors.New(err.Error()) // what is exported should be there
-		}
+		err = kube.Expected(err) // it is exported
 		f.queue.do(func(instant) { source.Report(err) })
 	}
 	return func(ctx context.Context) {

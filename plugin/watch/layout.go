@@ -59,7 +59,6 @@ func (m *matcher) refilter(at instant) {
 		for p := range m.pairings(o) {
 			if !m.services[p.service].published {
 				p.withdraw(at)
-				*p.link = link{}
 			}
 		}
 		m.inKCP(o, o.state, moment{at, true})
@@ -70,7 +69,6 @@ func (m *matcher) refilter(at instant) {
 func (m *matcher) forget(o *object, at instant) {
 	for p := range m.pairings(o) {
 		p.withdraw(at)
-		*p.link = link{}
 	}
 	o.state = state{}
 	m.review(o, at)

@@ -69,10 +69,11 @@ func (p pairing) expire(f *flow) {
 	f.open, f.doomed, f.undone = nil, moment{}, false
 }
 
-// withdraw forgets a link's changes, as they can no longer be followed.
+// withdraw forgets a link and its changes, as they can no longer be followed.
 func (p pairing) withdraw(at instant) {
 	p.abandon(&p.down, moment{at, true})
 	p.abandon(&p.up, moment{at, true})
+	*p.link = link{}
 }
 
 func (p pairing) end(c *change, outcome event.Outcome, now moment) {

@@ -168,7 +168,7 @@ func (w *Watcher) planResource(p *plan, e export, name string, published []*Publ
 	rules := fmt.Sprint(kind, mutations, filters, namespaceFilters)
 	if r.rules != "" && r.rules != rules {
 		w.Emit(event.Note{Area: event.AreaSync, Key: "rules " + r.title, Gap: true, Text: fmt.Sprintf(
-			"%s: listed again at %s, as its PublishedResource changed; what changed meanwhile gives no sample", r.title, w.Clock.Now().UTC().Format("15:04:05Z"))})
+			"%s: listed again at %s, as its PublishedResource changed; what changed meanwhile gives no sample", r.title, event.TimeOfDay(w.Clock.Now()))})
 	}
 	r.rules = rules
 

@@ -52,7 +52,7 @@ func (q *queue) offer(work func()) bool {
 	}
 	q.Emit(event.Note{Area: event.AreaSync, Key: "behind", Gap: true, Text: fmt.Sprintf(
 		"this process fell behind the watches at %s, and what it saw late gives no sample; give it more CPU, or follow fewer exports with --export",
-		q.Clock.Now().UTC().Format("15:04:05Z"))})
+		event.TimeOfDay(q.Clock.Now()))})
 	q.work <- work
 	return false
 }

@@ -24,7 +24,7 @@ func (c Cluster) volumes() func(context.Context) {
 	source := c.announce(event.AreaVolumes, "pods with claims", false)
 	scraper := c.Scraper
 	scraper.Interval, scraper.Steady, scraper.Slots = max(scraper.Interval, kubeletsEvery), true, make(chan struct{}, kubeletsAtOnce)
-	scraper.Keep = func(family string) bool { return strings.HasPrefix(family, "kubelet_volume_stats_") }
+	scraper.Keep = func(family string) bool { return strings.HasPrefix(family, event.VolumeStats) }
 	return func(ctx context.Context) {
 		pool := scrape.Pool{Scraper: &scraper}
 		defer pool.Wait()
