@@ -109,7 +109,9 @@ func (o *dumpOptions) observe(ctx context.Context, m *monitor.Monitor) error {
 	defer o.progress(m, o.length)()
 	if o.length == 0 {
 		defer session.Stop(false)
-		return ready(ctx, m, longestLook)
+		err = ready(ctx, m, longestLook)
+		awaitChangesUnderWay(ctx, m)
+		return err
 	}
 	// The time counts from when the watches are in place. A slow target does not hold that up.
 	err = ready(ctx, m, longestStart, event.AreaSync)

@@ -1,6 +1,7 @@
 package cmd
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -125,6 +126,25 @@ func ready(ctx context.Context, m *monitor.Monitor, patience time.Duration, area
 		return true
 	})
 	return err
+}
+
+// underWay is how long a healthy syncer may take for a change.
+const underWay = time.Second
+
+// awaitChangesUnderWay gives the changes that one look happened to catch on their way a moment to land.
+func awaitChangesUnderWay(ctx context.Context, m *monitor.Monitor) {
+	ctx, cancel := context.WithTimeout(ctx, underWay)
+	defer cancel()
+	var looked time.Time
+	m.Await(ctx, func(s *monitor.Snapshot) bool {
+		looked = cmp.Or(looked, s.Now)
+		for c := range s.Sync.Open {
+			if !c.Start.After(looked) && c.Age(looked) < 2*underWay {
+				return false
+			}
+		}
+		return true
+	})
 }
 
 // progress shows on a terminal how a run is going, until the returned function is called.

@@ -104,7 +104,8 @@ func (o *rawOptions) scrape(ctx context.Context) ([]exposition.Encoded, error) {
 	if session.Stop(false); err != nil {
 		return nil, err
 	}
-	var notes, gaps []string
+	var notes []string
+	var gaps []monitor.Gap
 	m.Read(func(s *monitor.Snapshot) { notes, gaps = s.Notes(time.Time{}, view.Metrics.Areas, nil) })
 	for _, note := range notes {
 		fmt.Fprintln(o.ErrOut, "note:", format.Clean(note))

@@ -12,6 +12,7 @@ import (
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/format"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/gate"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/match"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/scrape"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/view"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/watch"
@@ -31,8 +32,8 @@ func (o *options) completeSources(c *cobra.Command) error {
 		return errors.New("--demo and --from are two different runs; leave one out")
 	case o.live.Interval < 100*time.Millisecond:
 		return errors.New("--interval is below 100ms, and each scrape costs kcp about that much CPU; raise it")
-	case len(o.live.ServiceContexts) > watch.MostServices:
-		return fmt.Errorf("one run watches up to %d service clusters; split them over several runs", watch.MostServices)
+	case len(o.live.ServiceContexts) > match.MostServices:
+		return fmt.Errorf("one run watches up to %d service clusters; split them over several runs", match.MostServices)
 	}
 	for _, text := range o.exports {
 		ref, err := watch.ParseRef(text)

@@ -28,6 +28,12 @@ type Column struct {
 	Waits []string
 	// Over names the count of the things that this column is the maximum of.
 	Over string
+	// Hidden names the column that tells how long the changes that could not be timed may have waited.
+	Hidden string
+	// Present says that the column tells how things stand now, whatever was missed earlier.
+	Present bool
+	// Values lists all that a column of text can hold, if that is a fixed set.
+	Values []string
 }
 
 // Visibility says when a column is shown to a person. Machine formats hold every column.
@@ -38,6 +44,8 @@ const (
 	Always Visibility = iota
 	// IfAny columns are left out while no row has a value.
 	IfAny
+	// IfTrouble columns are like IfAny ones, and left out while every value is 0.
+	IfTrouble
 	// Minor columns are like IfAny ones, but give way when the screen is narrow.
 	Minor
 	// IfNonZero columns are minor, and left out while every value is 0.
@@ -72,7 +80,16 @@ type Table struct {
 	Totals []Row
 	Notes  []string
 	// Gaps are the notes that tell of missing data.
-	Gaps []string
+	Gaps []Gap
+	// Exhaustive says that the table lists all there is of something, so that having no rows is an answer too.
+	Exhaustive bool
+}
+
+// Gap tells of missing data.
+type Gap struct {
+	Text string
+	// Longest is set for a gap that is over and left the present state known. It is the longest that anything was out of sight.
+	Longest time.Duration
 }
 
 // Report is what a command prints.
@@ -113,7 +130,7 @@ func (t *Table) Visible(wide bool) []int {
 			decides = Find(t.Columns, c.Follows)
 		}
 		telling := func(r Row) bool {
-			return r[decides].Known() && (wide || c.Show != IfNonZero || r[i].Number != 0)
+			return r[decides].Known() && (wide || c.Show != IfNonZero && c.Show != IfTrouble || r[i].Number != 0)
 		}
 		if c.Show == Always || (wide || c.Show != Wide) && slices.ContainsFunc(t.Rows, telling) {
 			visible = append(visible, i)

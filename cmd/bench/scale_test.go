@@ -47,7 +47,7 @@ func binding(workspace int) string {
 func object(i, size int) standin.Widget {
 	return standin.Widget{
 		Cluster: clusterOf(i % workspaces), Name: fmt.Sprintf("widget-%x", uint32(i)*2654435761), Labels: `"app":"shop"`,
-		Spec: fmt.Sprintf(`"size":%d,"color":"blue","ports":[{"name":"http","port":80}]`, size), Status: `"phase":"Ready","readySize":1`,
+		Spec: fmt.Sprintf(`"size":%d,"color":"blue","ports":[{"name":"http","port":80}]`, size), Status: `"phase":"Ready","readySize":1`, At: time.Unix(1.8e9, 0),
 	}
 }
 

@@ -66,7 +66,10 @@ func TestBrokenWatches(t *testing.T) {
 					return nil
 				})
 				w.sync(widget("seen"), 0)
-				result := run.Finish().Exits(3, "data is missing").Shows("sync", "objects down_count pending dropped", "2 1 0 0")
+				result := run.Finish().Exits(0, "1 fell into a gap").Shows("sync", "objects down_count pending dropped untimed", "2 1 0 0 1")
+				run.SoFar("--fail-if=pending>0").Exits(0)
+				run.SoFar("--fail-if=dropped>0").Exits(3, "data is missing")
+				run.SoFar("--fail-if=down_p99>100ms").Exits(3, "data is missing")
 				between(t, result.Table("sync").Get("rows.0.down_max_seconds"), 0, 1.4)
 			})
 		}

@@ -119,7 +119,16 @@ func TestRecordingOfVersion1(t *testing.T) {
 	t.Parallel()
 	got := plugin(t).Run("dump", "sync", "components", "pods", "nodes", "--from=testdata/version1.kcpm", "-o=json").Exits(0)
 	got.Shows("sync", "workspace source down_count down_max_seconds pending dropped errors retries", "root:a watch 1 0.25 1 1 null null", "root:b logs 1 2 0 0 1 1").
+		Shows("sync", "untimed drifted", "null null", "null null").
 		Shows("components", "component cpu_cores", "kcp/root 0.5").Shows("pods", "workspace cpu_request_cores", "root:a 0.5").Shows("nodes", "pool ready", "main 1")
+}
+
+// And this one, in format version 2.
+func TestRecordingOfVersion2(t *testing.T) {
+	t.Parallel()
+	plugin(t).Run("dump", "sync", "objects", "--from=testdata/version2.kcpm", "-o=json").Exits(0, `skips: 2 of "hologram"`, "1 fell into a gap").
+		Shows("sync", "workspace down_count down_max_seconds pending oldest_seconds untimed untimed_max_seconds untimed_at_most_seconds drifted", "root:a 3 0.25 40 600 1 1 3 1").
+		Shows("objects", "name state age_seconds manager field", "edited drifted 60 kubectl-edit spec.size", "quick landed 0.25 null null", "stuck pending 600 null null")
 }
 
 func TestServe(t *testing.T) {
@@ -146,7 +155,10 @@ func TestServe(t *testing.T) {
 	const labels = `{direction="down",service="service1",workspace="root:web"}`
 	harness.Await(t, get("/metrics"), "kcpmetrics_sync_duration_seconds_count"+labels+" 1", "kcpmetrics_sync_pending"+labels+" 1",
 		`kcpmetrics_sync_duration_seconds_count{direction="up",service="service1",workspace="root:web"} 0`)
-	plugin(t).Run("dump", "sync", "--for=0", "-o=json", "--target", base).Exits(0).Shows("sync", "workspace source down_count pending", "root:web metrics 1 1")
+	w.service.Put(standin.Copies, widget("orphan").Copy())
+	harness.Await(t, get("/metrics"), `kcpmetrics_sync_objects{service="service1",state="orphaned",workspace="root:web"} 1`,
+		`kcpmetrics_sync_objects{service="service1",state="drifted",workspace="root:web"} 0`, `kcpmetrics_sync_oldest_object_seconds{service="service1",state="orphaned"`)
+	plugin(t).Run("dump", "sync", "--for=0", "-o=json", "--target", base).Exits(0).Shows("sync", "workspace source down_count pending orphaned drifted", "root:web metrics 1 1 1 0")
 
 	w.kcp.Delete(standin.Bindings, standin.Binding("web", "root:web"))
 	harness.Eventually(t, func() error {

@@ -40,7 +40,7 @@ func TestLatencyPerWorkspace(t *testing.T) {
 	run.SoFar("sync", "--by=op", "--workspace=root:web").Shows("sync", "op down_count up_count", "create 1 0", "status 0 1")
 	run.SoFar("objects", "--workspace=root:web").Shows("objects", "name op state copy_namespace copy_name", "a create landed web copy-of-a", "a status landed web copy-of-a")
 	run.SoFar("--fail-if=pending>0").Exits(3, "root:shop", "pending is 1")
-	run.SoFar("--fail-if=down_p99>1s").Exits(3, "root:shop", "a pending or dropped change waited")
+	run.SoFar("--fail-if=down_p99>1s").Exits(3, "root:shop", "a pending, dropped or untimed change waited")
 	run.SoFar("--fail-if=down_p99>1m", "--fail-if=components.memory>1Gi", "--fail-if=dropped_max>1s").Exits(0)
 	run.SoFar("--fail-if=components.memory>100Mi").Exits(3, "kcp/root")
 	run.SoFar("--fail-if=pickup_p99>1h").Exits(3, "no data")
@@ -107,7 +107,7 @@ func TestThingsComeAndGo(t *testing.T) {
 	w.kcp.Delete(standin.Bindings, standin.Binding("new", "root:new"))
 	w.Endpoints(w.kcp)
 	w.service.Delete(standin.Published, standin.PublishedResource(""))
-	run.AwaitRows("sync", "workspace objects pending dropped", "root:web 0 0 0")
+	run.AwaitRows("sync", "workspace state objects pending dropped untimed", "root:web unknown 1 0 0 1")
 	run.Finish().Exits(0)
 }
 

@@ -50,8 +50,10 @@ type Started struct {
 	Scope
 	// Name and Copy are "namespace/name" or "name", in kcp and on the service cluster.
 	Name, Copy string
-	// Inexact says that the change began before it was seen: its age is a lower bound.
-	Inexact bool
+	// LowerBound says that the change may be older than its start says.
+	LowerBound bool
+	// More is the number of further changes to the object that this one stands for.
+	More int
 }
 
 // Outcome is how a change ended.
@@ -62,8 +64,33 @@ const (
 	Landed Outcome = "landed"
 	// Dropped changes can no longer land.
 	Dropped Outcome = "dropped"
-	// Untimed changes give no sample: one end was not seen as it happened, or nothing was left to sync.
+	// Untimed changes give no sample, for a Reason.
 	Untimed Outcome = "untimed"
+	// Withdrawn takes a Started back, and counts nothing. If it was a change, it will be started again.
+	Withdrawn Outcome = "withdrawn"
+)
+
+// Reason is why a change is untimed.
+type Reason string
+
+// The reasons.
+const (
+	// BeforeStart changes began before their watch or log did.
+	BeforeStart Reason = "before_start"
+	// InGap changes began or ended while a watch was broken.
+	InGap Reason = "gap"
+	// SeenLate changes began or ended while events were held up on their way to the plugin.
+	SeenLate Reason = "late"
+	// Undone changes were taken back by their writer within a second.
+	Undone Reason = "undone"
+	// Needless changes set what the other side had already.
+	Needless Reason = "needless"
+	// Mutated changes touch only fields that the syncer rewrites, and did not show on the other side.
+	Mutated Reason = "mutated"
+	// CopyDeleted is for making a copy again that someone deleted.
+	CopyDeleted Reason = "copy_deleted"
+	// Unwatched changes were pending when their resource or shard stopped being watched. They may wait still.
+	Unwatched Reason = "unwatched"
 )
 
 // Ended closes a change.
@@ -74,6 +101,9 @@ type Ended struct {
 	Wait time.Duration
 	// Copy is the name on the service cluster, if it was not known at the start.
 	Copy string
+	// Reason is set on untimed changes. They waited between AtLeast and AtMost.
+	Reason          Reason
+	AtLeast, AtMost time.Duration
 }
 
 // Failed says that an attempt to sync an open change failed.
@@ -95,6 +125,8 @@ type Objects struct {
 	Count int `json:"count"`
 	// CopyResource is what the service cluster calls the resource.
 	CopyResource string `json:"copy_resource,omitempty"`
+	// Uncompared says that they have copies in a service cluster that is not among those given.
+	Uncompared bool `json:"uncompared,omitempty"`
 }
 
 // Workspace gives what is known of a logical cluster. An empty Path keeps the one known before.
@@ -105,12 +137,16 @@ type Workspace struct {
 	Paired bool `json:"paired,omitempty"`
 	Alone  bool `json:"alone,omitempty"`
 	Gone   bool `json:"gone,omitempty"`
+	// Shard is the shard that it lives on.
+	Shard string `json:"shard,omitempty"`
 }
 
 // Path names a logical cluster, and does not say that anything is synced for it.
 type Path struct {
 	Cluster string `json:"cluster"`
 	Path    string `json:"path"`
+	// FromCopy says that a service cluster gave the path. It never replaces one that is known.
+	FromCopy bool `json:"from_copy,omitempty"`
 }
 
 func (Started) event()   {}

@@ -22,6 +22,9 @@ type End struct {
 	Service string `json:"service,omitempty"`
 }
 
+// ChangesOnly says that the run tells neither of conditions nor of untimed changes, as in a recording of format version 1.
+type ChangesOnly struct{}
+
 // Label describes the run: a context, a version, or a label that the user gave.
 type Label struct {
 	Key   string `json:"key"`
@@ -34,6 +37,7 @@ const (
 	ServerLabel  = "server"
 )
 
-func (Tick) event()  {}
-func (End) event()   {}
-func (Label) event() {}
+func (Tick) event()        {}
+func (End) event()         {}
+func (Label) event()       {}
+func (ChangesOnly) event() {}

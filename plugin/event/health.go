@@ -48,6 +48,8 @@ type Health struct {
 	Detail string `json:"detail,omitempty"`
 	// URL is where the source was read.
 	URL string `json:"url,omitempty"`
+	// Shard is set if the source tells only of the workspaces on that shard.
+	Shard string `json:"shard,omitempty"`
 	// Helper sources only serve other sources. Alone they are no answer.
 	Helper bool `json:"helper,omitempty"`
 	// Optional sources are done without: their failure leaves no number short.

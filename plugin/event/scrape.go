@@ -56,6 +56,8 @@ const (
 	ExportedPending  = "kcpmetrics_sync_pending"
 	ExportedOldest   = "kcpmetrics_sync_oldest_pending_seconds"
 	ExportedDropped  = "kcpmetrics_sync_dropped_total"
+	ExportedUntimed  = "kcpmetrics_sync_untimed_total"
+	ExportedObjects  = "kcpmetrics_sync_objects"
 )
 
 func (Scrape) event()    {}

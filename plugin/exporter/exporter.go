@@ -49,7 +49,9 @@ func (e *Exporter) observe(w *latency.Workspace, c *latency.Change) {
 	if e.observed[s] == nil {
 		e.observed[s], _ = e.durations.WithLabelValues(s.values()...).(prometheus.Histogram) // as in emptyHistogram
 	}
-	e.observed[s].Observe(c.Age(c.Until).Seconds())
+	for range c.Count() {
+		e.observed[s].Observe(c.Age(c.Until).Seconds())
+	}
 }
 
 // Describe sends nothing, which makes this an unchecked collector: its series come and go.
@@ -67,6 +69,7 @@ func (e *Exporter) Collect(out chan<- prometheus.Metric) {
 type backlog struct {
 	pending, dropped int
 	oldest           time.Duration
+	untimed          map[event.Reason]int
 }
 
 func (e *Exporter) collect(s *monitor.Snapshot) (metrics []prometheus.Metric) {
@@ -74,6 +77,7 @@ func (e *Exporter) collect(s *monitor.Snapshot) (metrics []prometheus.Metric) {
 	for _, w := range s.Sync.Workspaces {
 		if latency.Within(w.Name(), e.workspace) {
 			addBacklogs(backlogs, w, s.Now)
+			metrics = appendConditions(metrics, w, s.Now)
 		}
 	}
 	for st, b := range backlogs {
@@ -84,6 +88,9 @@ func (e *Exporter) collect(s *monitor.Snapshot) (metrics []prometheus.Metric) {
 		}
 		metrics = append(metrics, histogram, figure{desc: pending, labels: labels, value: float64(b.pending)},
 			figure{desc: oldest, labels: labels, value: b.oldest.Seconds()}, figure{desc: dropped, labels: labels, value: float64(b.dropped)})
+		for reason, count := range b.untimed {
+			metrics = append(metrics, prometheus.MustNewConstMetric(untimed, prometheus.CounterValue, float64(count), st.direction, string(reason), st.service, st.workspace))
+		}
 	}
 	for st := range e.observed {
 		if backlogs[st] == nil {
@@ -127,11 +134,44 @@ func addBacklogs(all map[stream]*backlog, w *latency.Workspace, now time.Time) {
 		}
 		open(cell.Service)
 		b := all[streamOf(w, cell.Service, latency.Direction(cell.Op))]
-		count, first := cell.Backlog(now)
-		if b.pending, b.dropped = b.pending+count, b.dropped+cell.Dropped(); count > 0 {
-			b.oldest = max(b.oldest, first.Age(now))
+		waiting, troubles := cell.Backlog(now), cell.Troubles()
+		b.pending, b.oldest, b.dropped = b.pending+waiting.Count, max(b.oldest, waiting.Oldest), b.dropped+troubles.Dropped
+		for reason, waits := range troubles.Untimed {
+			if b.untimed == nil {
+				b.untimed = map[event.Reason]int{}
+			}
+			b.untimed[reason] += waits.Count
 		}
 	}
+}
+
+// appendConditions adds a count for each state and each service that the workspace has copies in, and an age where that is not 0.
+func appendConditions(metrics []prometheus.Metric, w *latency.Workspace, now time.Time) []prometheus.Metric {
+	type group struct {
+		service string
+		state   event.ObjectState
+	}
+	counts, ages := map[group]int{}, map[group]time.Duration{}
+	for _, synced := range w.Objects {
+		for _, state := range event.ObjectStates() {
+			if synced.Service != "" {
+				counts[group{synced.Service, state}] = 0
+			}
+		}
+	}
+	for _, c := range w.Conditions {
+		g := group{c.Service, c.State}
+		counts[g]++
+		ages[g] = max(ages[g], now.Sub(c.Since))
+	}
+	for g, count := range counts {
+		labels := prometheus.MakeLabelPairs(objects, []string{valid(g.service), string(g.state), valid(w.Name())})
+		metrics = append(metrics, figure{desc: objects, labels: labels, value: float64(count)})
+		if count > 0 {
+			metrics = append(metrics, figure{desc: oldestObject, labels: labels, value: ages[g].Seconds()})
+		}
+	}
+	return metrics
 }
 
 // Handler serves /metrics, /healthz and /readyz.

@@ -12,11 +12,17 @@ import (
 // The labels of a stream's series, in the order of their names.
 var labelNames = []string{"direction", "service", "workspace"}
 
+// conditionLabelNames are those of the series about objects' states.
+var conditionLabelNames = []string{"service", "state", "workspace"}
+
 var (
-	pending = prometheus.NewDesc(event.ExportedPending, "Changes that have not landed.", labelNames, nil)
-	oldest  = prometheus.NewDesc(event.ExportedOldest, "Age of the oldest change that has not landed, or 0 if there is none.", labelNames, nil)
-	dropped = prometheus.NewDesc(event.ExportedDropped, "Changes that could no longer land.", labelNames, nil)
-	up      = prometheus.NewDesc("kcpmetrics_source_up", "Whether a source of the measurements is being read.", []string{"source"}, nil)
+	pending      = prometheus.NewDesc(event.ExportedPending, "Changes that have not landed.", labelNames, nil)
+	oldest       = prometheus.NewDesc(event.ExportedOldest, "Age of the oldest change that has not landed, or 0 if there is none.", labelNames, nil)
+	dropped      = prometheus.NewDesc(event.ExportedDropped, "Changes that could no longer land.", labelNames, nil)
+	untimed      = prometheus.NewDesc(event.ExportedUntimed, "Changes that gave no sample.", []string{"direction", "reason", "service", "workspace"}, nil)
+	objects      = prometheus.NewDesc(event.ExportedObjects, "Objects that are terminating, drifted or orphaned.", conditionLabelNames, nil)
+	oldestObject = prometheus.NewDesc("kcpmetrics_sync_oldest_object_seconds", "How long the first of those objects has been in its state.", conditionLabelNames, nil)
+	up           = prometheus.NewDesc("kcpmetrics_source_up", "Whether a source of the measurements is being read.", []string{"source"}, nil)
 )
 
 func newDurations() *prometheus.HistogramVec {

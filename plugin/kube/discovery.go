@@ -15,8 +15,9 @@ type Kind struct{ Group, Version, Kind, Plural string }
 
 // Resource is how a server serves a kind.
 type Resource struct {
-	Path      string
-	HasStatus bool
+	Group, Version, Kind string
+	Path                 string
+	HasStatus            bool
 }
 
 // Resolve asks a server's discovery for a kind.
@@ -48,7 +49,7 @@ func Resolve(ctx context.Context, e Endpoint, kind Kind) (Resource, error) {
 			hash := sha256.Sum256([]byte(kind.Group + "/" + version + "/" + r.Kind))
 			if found.Path == "" || r.StorageVersionHash == base64.StdEncoding.EncodeToString(hash[:8]) {
 				hasStatus := slices.ContainsFunc(list.APIResources, func(sub metav1.APIResource) bool { return sub.Name == r.Name+"/status" })
-				found = Resource{path + "/" + r.Name, hasStatus}
+				found = Resource{Group: kind.Group, Version: version, Kind: r.Kind, Path: path + "/" + r.Name, HasStatus: hasStatus}
 			}
 		}
 	}

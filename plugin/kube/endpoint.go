@@ -61,7 +61,7 @@ func (e Endpoint) Needing(right event.Right) Endpoint {
 func (e Endpoint) Timeout() time.Duration { return cmp.Or(e.timeout, patience) }
 
 // Open returns the body of a path, if the server begins to answer in time. Any status but 200 is an *Error.
-func (e Endpoint) Open(ctx context.Context, path, accept string) (io.ReadCloser, error) {
+func (e Endpoint) Open(ctx context.Context, path, accept string) (*Body, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	late := time.AfterFunc(e.Timeout(), func() { cancel(context.DeadlineExceeded) })
 	defer late.Stop()
@@ -77,7 +77,8 @@ func (e Endpoint) Open(ctx context.Context, path, accept string) (io.ReadCloser,
 		cancel(nil)
 		return nil, e.Failure(err)
 	}
-	opened := body{response.Body, cancel}
+	opened := &Body{ReadCloser: response.Body, cancel: cancel}
+	opened.Date, _ = http.ParseTime(response.Header.Get("Date")) // zero if there is none
 	if response.StatusCode != http.StatusOK {
 		defer opened.Close()
 		return nil, e.refusal(response, path)
@@ -88,12 +89,27 @@ func (e Endpoint) Open(ctx context.Context, path, accept string) (io.ReadCloser,
 // stay refuses a redirect: the transport would add the credentials wherever it led.
 func stay(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 
-type body struct {
+// Body is a server's answer.
+type Body struct {
 	io.ReadCloser
+	// Date is the server's time when it began to answer, in whole seconds.
+	Date   time.Time
 	cancel context.CancelCauseFunc
 }
 
-func (b body) Close() error {
+// Skew returns how far the server's clock is ahead of one that read now as the answer began.
+// It is 0 unless the Date header proves a difference, and right to half a second otherwise.
+func (b *Body) Skew(now time.Time) time.Duration {
+	const longestDelay = 300 * time.Millisecond
+	behind := now.Sub(b.Date)
+	if b.Date.IsZero() || behind >= 0 && behind < time.Second+longestDelay {
+		return 0
+	}
+	return time.Second/2 - behind
+}
+
+// Close ends the request.
+func (b *Body) Close() error {
 	defer b.cancel(nil)
 	return b.ReadCloser.Close()
 }

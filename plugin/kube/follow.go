@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"time"
 )
 
 // Update is a change to a collection.
@@ -46,12 +47,12 @@ type decoder[T any] struct {
 
 func (d *decoder[T]) Item(raw []byte) error { return appendDecoded(&d.items, raw) }
 
-func (d *decoder[T]) Listed() {
+func (d *decoder[T]) Listed(time.Duration) {
 	d.apply(Update[T]{Whole: true, Items: d.items})
 	d.items = nil
 }
 
-func (d *decoder[T]) Broke() { d.items = nil }
+func (d *decoder[T]) Broke(time.Time) { d.items = nil }
 
 func (d *decoder[T]) Event(a Arrival) {
 	var u Update[T]

@@ -56,7 +56,7 @@ func (c Collection) with(query url.Values) string {
 // List returns a collection's objects.
 func List[T any](ctx context.Context, c Collection) ([]T, error) {
 	var items []T
-	_, err := c.each(ctx, url.Values{}, func(raw []byte) error { return appendDecoded(&items, raw) })
+	_, err := c.each(ctx, url.Values{}, func(*Body) {}, func(raw []byte) error { return appendDecoded(&items, raw) })
 	return items, err
 }
 
@@ -70,7 +70,7 @@ func appendDecoded[T any](items *[]T, raw []byte) error {
 }
 
 // each streams a list, so that only one object is in memory at a time. It returns the list's resourceVersion.
-func (c Collection) each(ctx context.Context, query url.Values, item func(raw []byte) error) (string, error) {
+func (c Collection) each(ctx context.Context, query url.Values, opened func(*Body), item func(raw []byte) error) (string, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	in, err := c.Endpoint.Open(ctx, c.with(query), "application/json")
@@ -78,6 +78,7 @@ func (c Collection) each(ctx context.Context, query url.Values, item func(raw []
 		return "", err
 	}
 	defer in.Close()
+	opened(in)
 	// A long list may take its time, as long as it keeps coming.
 	stalled := time.AfterFunc(c.Endpoint.Timeout(), func() { cancel(context.DeadlineExceeded) })
 	defer stalled.Stop()

@@ -43,16 +43,18 @@ func (p *Paths) Ask(cluster string) {
 	if p.closed {
 		return
 	}
-	if p.asked = append(p.asked, cluster); p.source == nil {
+	p.asked = append(p.asked, cluster)
+	if p.source == nil {
 		p.source = p.env.Announce(event.Health{Area: event.AreaAll, Name: "workspace paths", Helper: true, Optional: true})
 		p.since = time.Now()
 		p.wake <- struct{}{}
 	}
 }
 
-// Run answers until ctx ends. A cluster that cannot be looked up keeps its id for a name.
+// Run answers until ctx ends. A cluster that is closed to the user keeps its id for a name; other failures are tried again.
 func (p *Paths) Run(ctx context.Context) {
 	limiter := rate.NewLimiter(pathsPerSecond, 5*pathsPerSecond)
+	var backoff Backoff
 	for refusals := 0; ; {
 		select {
 		case <-ctx.Done():
@@ -60,21 +62,32 @@ func (p *Paths) Run(ctx context.Context) {
 		case <-p.wake:
 		}
 		for cluster := p.next(false); cluster != "" && limiter.Wait(ctx) == nil; cluster = p.next(refusals >= mostRefusals) {
-			found, err := Get[Object](ctx, p.kcp.Workspace(url.PathEscape(cluster)), "/apis/core.kcp.io/v1alpha1/logicalclusters/cluster")
-			if refusals++; err == nil || Is(err, event.Absent) {
-				refusals = 0
-			}
-			if path := found.Metadata.Annotations[PathAnnotation]; path != "" {
-				p.env.Emit(event.Path{Cluster: cluster, Path: path})
+			switch err := p.lookUp(ctx, cluster); {
+			case err == nil || Is(err, event.Absent):
+				refusals, backoff = 0, Backoff{}
+			case Explain(err).Denied != nil:
+				refusals++
+			default:
+				p.Ask(cluster)
+				backoff.Wait(ctx, err)
 			}
 		}
 	}
 }
 
+func (p *Paths) lookUp(ctx context.Context, cluster string) error {
+	found, err := Get[Object](ctx, p.kcp.Workspace(url.PathEscape(cluster)), "/apis/core.kcp.io/v1alpha1/logicalclusters/cluster")
+	if path := found.Metadata.Annotations[PathAnnotation]; path != "" {
+		p.env.Emit(event.Path{Cluster: cluster, Path: path})
+	}
+	return err
+}
+
 func (p *Paths) next(giveUp bool) string {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.closed = giveUp; giveUp || len(p.asked) == 0 {
+	p.closed = giveUp
+	if giveUp || len(p.asked) == 0 {
 		p.source.Retire()
 		p.source, p.asked = nil, nil
 		return ""

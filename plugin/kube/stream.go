@@ -2,10 +2,10 @@ package kube
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"sync/atomic"
@@ -30,10 +30,10 @@ const (
 // Arrival is a watch event, stamped before it is decoded.
 type Arrival struct {
 	At time.Time
-	// Late says that it may have happened well before At.
-	Late    bool
-	Deleted bool
-	Line    string
+	// NotBefore is set if it may have happened well before At, and at any time since then.
+	NotBefore time.Time
+	Deleted   bool
+	Line      string
 }
 
 // Object returns the JSON of the event's object.
@@ -44,10 +44,11 @@ type Handler interface {
 	// Item takes one object of a list. It must not keep raw.
 	Item(raw []byte) error
 	// Listed says that the items since the last Listed or Broke are all there are.
-	Listed()
+	// skew is how far the server's clock is ahead of the stream's.
+	Listed(skew time.Duration)
 	Event(Arrival)
-	// Broke says that nothing is seen until the next Listed.
-	Broke()
+	// Broke says that nothing has been seen since a time, and nothing will be until the next Listed.
+	Broke(since time.Time)
 }
 
 // Stream lists a collection and watches it. After any break it lists again, as events
@@ -76,7 +77,7 @@ func (s *Stream) Run(ctx context.Context) {
 		if ctx.Err() != nil {
 			return
 		}
-		s.Handler.Broke()
+		s.Handler.Broke(cmp.Or(Explain(err).Since, s.Clock.Now()))
 		s.Report(err)
 		if s.last.Load() != nil {
 			query = url.Values{}
@@ -103,12 +104,13 @@ func (s *Stream) session(ctx context.Context, query url.Values) (err error) {
 		}
 	}()
 
-	version, err := s.each(ctx, query, s.Handler.Item)
+	var skew time.Duration
+	version, err := s.each(ctx, query, func(list *Body) { skew = list.Skew(s.Clock.Now()) }, s.Handler.Item)
 	if err != nil {
 		return err
 	}
 	s.last.Store(&Arrival{At: asked, Line: fmt.Sprintf(`{"object":{"metadata":{"resourceVersion":%q}}}`, version)})
-	s.Handler.Listed()
+	s.Handler.Listed(skew)
 	in, err := s.watch(ctx, url.Values{})
 	if err != nil {
 		return err
@@ -128,14 +130,17 @@ func (s *Stream) session(ctx context.Context, query url.Values) (err error) {
 		cancel(nil)
 		<-settled
 	}()
-	return s.follow(ctx, awake, in, now.Add(settling))
+	return s.follow(ctx, awake, in, catchUp{asked, now.Add(settling)})
 }
 
+// catchUp says that the events which arrive before until may have happened at any time since from.
+type catchUp struct{ from, until time.Time }
+
 // follow reads watches until one breaks. Servers end each watch after a while; that is no break.
-func (s *Stream) follow(ctx, awake context.Context, in io.ReadCloser, lateUntil time.Time) error {
+func (s *Stream) follow(ctx, awake context.Context, in *Body, late catchUp) error {
 	for hasty := 0; ; {
 		opened := s.Clock.Now()
-		if err := s.read(awake, in, lateUntil); err != nil {
+		if err := s.read(awake, in, late); err != nil {
 			return err
 		}
 		ended := s.Clock.Now()
@@ -157,14 +162,14 @@ func (s *Stream) follow(ctx, awake context.Context, in io.ReadCloser, lateUntil 
 	}
 }
 
-func (s *Stream) watch(ctx context.Context, query url.Values) (io.ReadCloser, error) {
+func (s *Stream) watch(ctx context.Context, query url.Values) (*Body, error) {
 	query.Set("watch", "true")
 	query.Set("allowWatchBookmarks", "true")
 	query.Set("resourceVersion", s.last.Load().Object().Get("metadata.resourceVersion").Str)
 	return s.Endpoint.Open(ctx, s.with(query), "application/json")
 }
 
-func (s *Stream) read(awake context.Context, in io.ReadCloser, lateUntil time.Time) error {
+func (s *Stream) read(awake context.Context, in *Body, late catchUp) error {
 	defer in.Close()
 	events := lines.Scan(in, lines.Options{Longest: LargestObject})
 	for events.Scan() {
@@ -173,7 +178,10 @@ func (s *Stream) read(awake context.Context, in io.ReadCloser, lateUntil time.Ti
 			return awake.Err()
 		}
 		kind := gjson.Get(a.Line, "type").Str
-		a.Late, a.Deleted = a.At.Before(lateUntil), kind == "DELETED"
+		a.Deleted = kind == "DELETED"
+		if a.At.Before(late.until) {
+			a.NotBefore = late.from
+		}
 		switch kind {
 		case "ADDED", "MODIFIED", "DELETED":
 			s.last.Store(a)

@@ -17,10 +17,10 @@ import (
 
 type recorder struct{ log harness.Output }
 
-func (r *recorder) Item([]byte) error { fmt.Fprint(&r.log, "item "); return nil }
-func (r *recorder) Listed()           { fmt.Fprint(&r.log, "listed ") }
-func (r *recorder) Event(Arrival)     { fmt.Fprint(&r.log, "event ") }
-func (r *recorder) Broke()            { fmt.Fprint(&r.log, "broke ") }
+func (r *recorder) Item([]byte) error    { fmt.Fprint(&r.log, "item "); return nil }
+func (r *recorder) Listed(time.Duration) { fmt.Fprint(&r.log, "listed ") }
+func (r *recorder) Event(Arrival)        { fmt.Fprint(&r.log, "event ") }
+func (r *recorder) Broke(time.Time)      { fmt.Fprint(&r.log, "broke ") }
 
 func (r *recorder) report(err error) { fmt.Fprint(&r.log, cmp.Or(err, errors.New("ok")), " ") }
 

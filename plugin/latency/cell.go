@@ -20,6 +20,7 @@ type Samples struct {
 type Troubles struct {
 	Dropped, Errors, Retries int
 	DroppedMax               float64
+	Untimed                  Untimed
 }
 
 type recordKind uint8
@@ -38,7 +39,11 @@ type record struct {
 	seconds float64
 	wait    float32
 	kind    recordKind
+	// more is the number of further changes that it stands for.
+	more uint16
 }
+
+func (r record) count() int { return 1 + int(r.more) }
 
 func (r record) addTo(s *Samples, t *Troubles) {
 	switch r.kind {
@@ -48,9 +53,9 @@ func (r record) addTo(s *Samples, t *Troubles) {
 		s.Work.Add(r.seconds - wait)
 		s.Latency.Add(r.seconds)
 	case landed:
-		s.Latency.Add(r.seconds)
+		s.Latency.AddMany(r.seconds, r.count())
 	case dropped:
-		t.Dropped++
+		t.Dropped += r.count()
 		t.DroppedMax = max(t.DroppedMax, r.seconds)
 	case failed:
 		t.Errors++
@@ -66,11 +71,14 @@ type Cell struct {
 	samples  Samples
 	troubles Troubles
 	recent   []record // in order of time
-	open     map[uint64]*Change
+	// recentUntimed is in order of time too.
+	recentUntimed []untimedRecord
+	open          map[uint64]*Change
 }
 
 // AddTo adds up what happened since a time. The zero time means the whole run.
 func (c *Cell) AddTo(s *Samples, t *Troubles, since time.Time) {
+	c.AddUntimedTo(&t.Untimed, since)
 	if !since.IsZero() {
 		for _, r := range c.since(since) {
 			r.addTo(s, t)
@@ -86,12 +94,20 @@ func (c *Cell) AddTo(s *Samples, t *Troubles, since time.Time) {
 	t.DroppedMax = max(t.DroppedMax, c.troubles.DroppedMax)
 }
 
-// Backlog returns the number of pending changes, and the oldest of them.
-func (c *Cell) Backlog(now time.Time) (pending int, oldest *Change) {
+// Backlog is some pending changes.
+type Backlog struct {
+	Count  int
+	Oldest time.Duration
+	// LowerBound says that one of them may be older than Oldest.
+	LowerBound bool
+}
+
+// Backlog returns what is pending.
+func (c *Cell) Backlog(now time.Time) (b Backlog) {
 	for _, change := range c.open {
-		oldest = Older(oldest, change, now)
+		b = Backlog{b.Count + change.Count(), max(b.Oldest, change.Age(now)), b.LowerBound || change.LowerBound}
 	}
-	return len(c.open), oldest
+	return b
 }
 
 // Pending yields the open changes, in no order.
@@ -103,12 +119,20 @@ func (c *Cell) Pending(yield func(*Change) bool) {
 	}
 }
 
-// Dropped returns the number of changes dropped in the whole run.
-func (c *Cell) Dropped() int { return c.troubles.Dropped }
+// Troubles returns those of the whole run.
+func (c *Cell) Troubles() Troubles { return c.troubles }
 
 func (c *Cell) since(t time.Time) []record {
 	i, _ := slices.BinarySearchFunc(c.recent, t.UnixMicro(), func(r record, at int64) int { return cmp.Compare(r.at, at) })
 	return c.recent[i:]
+}
+
+// addMany adds a record for a number of changes.
+func (c *Cell) addMany(r record, count int, retain bool) {
+	for ; count > 0; count -= r.count() {
+		r.more = uint16(min(count-1, math.MaxUint16)) //nolint:gosec // it is in range
+		c.add(r, retain)
+	}
 }
 
 func (c *Cell) add(r record, retain bool) {
@@ -126,5 +150,6 @@ func (c *Cell) add(r record, retain bool) {
 
 // Empty reports whether nothing has ever been counted here.
 func (c *Cell) Empty() bool {
-	return len(c.open)+c.samples.Latency.Count() == 0 && c.troubles == Troubles{}
+	t := c.troubles
+	return len(c.open)+c.samples.Latency.Count()+t.Dropped+t.Errors+t.Retries+len(t.Untimed) == 0
 }

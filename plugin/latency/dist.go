@@ -28,14 +28,19 @@ type Dist struct {
 func (d *Dist) Count() int { return d.count }
 
 // Add takes one sample, which must not be negative.
-func (d *Dist) Add(seconds float64) {
-	d.count++
+func (d *Dist) Add(seconds float64) { d.AddMany(seconds, 1) }
+
+// AddMany takes a number of equal samples.
+func (d *Dist) AddMany(seconds float64, count int) {
+	d.count += count
 	d.max = max(d.max, seconds)
-	if d.sketch == nil && len(d.exact) < exactUpTo {
-		d.exact = append(d.exact, seconds)
+	if d.sketch == nil && len(d.exact)+count <= exactUpTo {
+		for range count {
+			d.exact = append(d.exact, seconds)
+		}
 		return
 	}
-	_ = d.spill().Add(seconds) // fails only for values that no duration has
+	_ = d.spill().AddWithCount(seconds, float64(count)) // fails only for values that no duration has
 }
 
 // Merge adds all of another distribution's samples.

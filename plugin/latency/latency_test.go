@@ -81,7 +81,7 @@ func TestADeletedWorkspace(t *testing.T) {
 			// Its objects are seen on another watch, which may lag.
 			s.Apply(start, event.Objects{Scope: event.Scope{Cluster: cluster}, Count: 1})
 			s.Apply(start, event.Started{ID: 9, Scope: event.Scope{Cluster: cluster}})
-			s.Apply(start, event.Ended{ID: 9, Outcome: event.Untimed})
+			s.Apply(start, event.Ended{ID: 9, Outcome: event.Withdrawn})
 		}
 		if forget && len(s.Workspaces) > 0 {
 			t.Error("a late event brought it back")

@@ -50,11 +50,12 @@ func (s *Store) prune(now time.Time) {
 		forget(s.departed, w)
 	}
 	for _, w := range s.Workspaces {
-		empty := true
+		empty := len(w.Conditions) == 0
 		for _, c := range w.Cells {
 			if kept := c.since(now.Add(-s.options.Retain)); len(kept) < len(c.recent) {
 				c.recent = append([]record(nil), kept...)
 			}
+			c.recentUntimed = append([]untimedRecord(nil), c.untimedSince(now.Add(-s.options.Retain))...)
 			empty = empty && c.Empty()
 		}
 		if empty {

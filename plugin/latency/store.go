@@ -2,6 +2,7 @@
 package latency
 
 import (
+	"maps"
 	"time"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
@@ -23,15 +24,18 @@ type Options struct {
 type Store struct {
 	Workspaces map[string]*Workspace
 	Timeline   Timeline
+	// ChangesOnly is as event.ChangesOnly.
+	ChangesOnly bool
 
 	options Options
 	paths   map[string]string
 	// departed holds deleted workspaces for a while, so that their objects' last events do not bring them back.
 	departed map[string]*Workspace
 	open     map[uint64]*Change
-	backlog  int // the open changes that the timeline covers
-	pruned   time.Time
-	anyGone  bool
+	// pending counts the changes that those stand for, and backlog the part of them that the timeline covers.
+	pending, backlog int
+	pruned           time.Time
+	anyGone          bool
 }
 
 // NewStore returns an empty store.
@@ -49,7 +53,10 @@ func (s *Store) PathOf(cluster string) (string, bool) {
 }
 
 // Pending returns the number of open changes.
-func (s *Store) Pending() int { return len(s.open) }
+func (s *Store) Pending() int { return s.pending }
+
+// Open yields the open changes, in no order.
+func (s *Store) Open(yield func(*Change) bool) { maps.Values(s.open)(yield) }
 
 // Apply folds in an event. Those of other kinds only make time pass.
 func (s *Store) Apply(at time.Time, e event.Event) {
@@ -74,10 +81,13 @@ func (s *Store) Apply(at time.Time, e event.Event) {
 			s.workspace(e.Cluster).count(e)
 		}
 	case event.Path:
-		s.paths[e.Cluster] = e.Path
-		if w, ok := s.Workspaces[e.Cluster]; ok {
-			w.Path = e.Path
+		s.name(e)
+	case event.Condition:
+		if _, known := s.Workspaces[e.Cluster]; known || e.State != "" || s.departed[e.Cluster] != nil {
+			s.workspace(e.Cluster).setCondition(at, e)
 		}
+	case event.ChangesOnly:
+		s.ChangesOnly = true
 	case event.Workspace:
 		s.describe(at, e)
 	case event.End:
@@ -87,6 +97,17 @@ func (s *Store) Apply(at time.Time, e event.Event) {
 	}
 	if (s.options.Retain > 0 || s.anyGone) && at.Sub(s.pruned) > pruneEvery {
 		s.prune(at)
+	}
+}
+
+func (s *Store) name(e event.Path) {
+	w := s.Workspaces[e.Cluster]
+	if e.FromCopy && (s.paths[e.Cluster] != "" || w != nil && w.Path != "") {
+		return
+	}
+	s.paths[e.Cluster] = e.Path
+	if w != nil {
+		w.Path = e.Path
 	}
 }
 
@@ -105,8 +126,10 @@ func (s *Store) start(at time.Time, e event.Started) {
 		c.cell.open = map[uint64]*Change{}
 	}
 	c.cell.open[e.ID] = c
-	if c.charted = Within(w.Name(), s.options.Workspace); c.charted {
-		s.backlog++
+	s.pending += c.Count()
+	c.charted = Within(w.Name(), s.options.Workspace)
+	if c.charted {
+		s.backlog += c.Count()
 	}
 	s.Timeline.backlog(at, s.backlog)
 }
@@ -115,8 +138,9 @@ func (s *Store) release(c *Change) {
 	if delete(c.cell.open, c.ID); len(c.cell.open) == 0 {
 		c.cell.open = nil // a map never shrinks, and most cells are idle most of the time
 	}
+	s.pending -= c.Count()
 	if c.charted {
-		s.backlog--
+		s.backlog -= c.Count()
 	}
 }
 
@@ -137,12 +161,14 @@ func (s *Store) end(at time.Time, e event.Ended) {
 	case !known:
 	case e.Outcome == event.Dropped:
 		r.kind = dropped
-		c.cell.add(r, s.options.Retain > 0)
-	case e.Outcome == event.Landed && !c.Inexact:
+		c.cell.addMany(r, c.Count(), s.options.Retain > 0)
+	case e.Outcome == event.Untimed:
+		c.cell.addUntimed(untimedRecord{at, e.Reason, Waits{c.Count(), e.AtLeast, e.AtMost}}, s.options.Retain > 0)
+	case e.Outcome == event.Landed && !c.LowerBound:
 		if c.Source == event.FromLogs && c.Op != event.Upsync {
 			r.kind, r.wait = landedSplit, float32(max(0, e.Wait.Seconds()))
 		}
-		c.cell.add(r, s.options.Retain > 0)
+		c.cell.addMany(r, c.Count(), s.options.Retain > 0)
 		s.landed(w, c, r.seconds)
 	}
 	s.Timeline.backlog(at, s.backlog)
@@ -158,7 +184,7 @@ func (s *Store) landed(w *Workspace, c *Change, seconds float64) {
 	}
 	w.rank(c, stale)
 	if c.charted {
-		s.Timeline.sample(c.Until, Track{c.Source, Direction(c.Op)}, seconds)
+		s.Timeline.sample(c.Until, Track{c.Source, Direction(c.Op)}, seconds, c.Count())
 	}
 	if s.options.OnLanded != nil {
 		s.options.OnLanded(w, c)
@@ -171,6 +197,7 @@ func (s *Store) freeze(at time.Time, service string) {
 	for id, c := range s.open {
 		if service == "" || c.Service == service {
 			c.Until = at
+			s.pending -= c.Count()
 			delete(s.open, id)
 		}
 	}

@@ -80,8 +80,8 @@ func (s *Slot) dist(track Track) *Dist {
 	return dist
 }
 
-func (t *Timeline) sample(at time.Time, track Track, seconds float64) {
-	t.slot(at).dist(track).Add(seconds)
+func (t *Timeline) sample(at time.Time, track Track, seconds float64, count int) {
+	t.slot(at).dist(track).AddMany(seconds, count)
 }
 
 // backlog notes the number of pending changes. That is the number now, even if the event is dated back.
@@ -104,14 +104,14 @@ func History(cells []*Cell, from, to time.Time, n int) Timeline {
 				continue
 			}
 			end := time.UnixMicro(r.at)
-			steps[index(end.Add(-time.Duration(r.seconds*float64(time.Second))))]++
-			steps[index(end)]--
+			steps[index(end.Add(-time.Duration(r.seconds*float64(time.Second))))] += r.count()
+			steps[index(end)] -= r.count()
 			if r.kind != dropped && c.Op != event.Upsync {
-				t.Slots[index(end)].dist(Track{c.Source, Direction(c.Op)}).Add(r.seconds)
+				t.Slots[index(end)].dist(Track{c.Source, Direction(c.Op)}).AddMany(r.seconds, r.count())
 			}
 		}
 		for _, change := range c.open {
-			steps[index(change.Start)]++
+			steps[index(change.Start)] += change.Count()
 		}
 	}
 	for i, step := range steps {

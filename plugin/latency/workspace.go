@@ -32,15 +32,18 @@ func (c *Change) Age(now time.Time) time.Duration {
 	return max(0, now.Sub(c.Start))
 }
 
-// Older returns the change that has waited longer. Either may be nil.
-func Older(a, b *Change, now time.Time) *Change {
-	if a == nil || b == nil {
-		return cmp.Or(a, b)
-	}
-	if cmp.Or(cmp.Compare(b.Age(now), a.Age(now)), cmp.Compare(a.ID, b.ID)) > 0 {
-		return b
-	}
-	return a
+// Count returns the number of changes that it stands for.
+func (c *Change) Count() int { return 1 + c.More }
+
+// Condition is an object that is terminating, drifted or orphaned.
+type Condition struct {
+	event.Condition
+	Since time.Time
+}
+
+type conditionKey struct {
+	event.Scope
+	name string
 }
 
 // Workspace holds all that is known of one logical cluster.
@@ -48,6 +51,8 @@ type Workspace struct {
 	event.Workspace
 	Cells   []*Cell
 	Objects []event.Objects
+	// Conditions is nil while there are none.
+	Conditions map[conditionKey]*Condition
 	// Slowest holds a few of the slowest changes that landed.
 	Slowest []*Change
 	// fastest and firstLanded sum Slowest up, so that most changes are turned away without a look at it.
@@ -89,6 +94,18 @@ func (w *Workspace) cell(scope event.Scope, op event.Op) *Cell {
 func (w *Workspace) count(objects event.Objects) {
 	w.Objects = slices.DeleteFunc(w.Objects, func(o event.Objects) bool { return o.Scope == objects.Scope })
 	w.Objects = append(w.Objects, objects)
+}
+
+func (w *Workspace) setCondition(since time.Time, c event.Condition) {
+	key := conditionKey{c.Scope, c.Name}
+	if c.State == "" {
+		delete(w.Conditions, key)
+		return
+	}
+	if w.Conditions == nil {
+		w.Conditions = map[conditionKey]*Condition{}
+	}
+	w.Conditions[key] = &Condition{c, since}
 }
 
 // rank keeps a landed change if it is among the slowest. Those that landed before stale give way first.

@@ -2,6 +2,7 @@ package monitor
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -19,7 +20,11 @@ type Source struct {
 	Cause string
 	// Answered says that it has been OK at some time.
 	Answered bool
-	gaps     []gap
+	// gaps holds the latest ones, and longestGap is of all.
+	gaps       []gap
+	longestGap time.Duration
+	// left is when it was last told to be gone.
+	left time.Time
 }
 
 type gap struct {
@@ -35,10 +40,13 @@ func (s *Snapshot) health(at time.Time, e event.Health) {
 		s.sources[k] = source
 	}
 	switch {
+	case e.State == event.Starting && source.Since.IsZero() && source.Answered && e.Area == event.AreaSync && at.Sub(source.left) < time.Second:
+		source.Since, source.Cause = source.left, "what it watches was changed"
 	case e.State.Failing() && source.Since.IsZero():
 		source.Since, source.Cause = at, e.Detail
 	case e.State == event.OK && !source.Since.IsZero():
 		source.gaps = append(source.gaps[max(0, len(source.gaps)+1-mostGaps):], gap{source.Since, at, source.Cause})
+		source.longestGap = max(source.longestGap, at.Sub(source.Since))
 		source.Since = time.Time{}
 	}
 	source.Health = e
@@ -46,7 +54,8 @@ func (s *Snapshot) health(at time.Time, e event.Health) {
 	if e.State != event.Gone {
 		return
 	}
-	if s.forget || len(source.gaps) == 0 && !source.Answered {
+	source.left = at
+	if e.Area != event.AreaSync && (s.forget || len(source.gaps) == 0 && !source.Answered) {
 		delete(s.sources, k)
 	}
 	// What a component used while it was there is a part of the run.
@@ -55,6 +64,24 @@ func (s *Snapshot) health(at time.Time, e event.Health) {
 	} else {
 		delete(s.targets, k)
 	}
+}
+
+// forgetSources drops the sync sources that left before any window can reach. Until then, their gaps still count.
+func (s *Snapshot) forgetSources() {
+	maps.DeleteFunc(s.sources, func(_ key, source *Source) bool {
+		return source.State == event.Gone && s.Now.Sub(source.left) > max(s.Retain, time.Minute)
+	})
+}
+
+// Blind returns a function that reports whether a source of sync latency for a shard's workspaces is not being read now.
+func (s *Snapshot) Blind() func(shard string) bool {
+	shards := map[string]bool{}
+	for _, source := range s.sources {
+		if source.Area == event.AreaSync && !source.Optional && (source.State.Failing() || source.State == event.Starting) {
+			shards[source.Shard] = true
+		}
+	}
+	return func(shard string) bool { return shards[""] || shards[shard] }
 }
 
 // Sources returns the sources that are expected to answer, by name.

@@ -10,11 +10,18 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/series"
 )
 
+// Gap is a note that tells of missing data.
+type Gap struct {
+	Text string
+	// Longest is set if both sides of a sync have been compared in full since. It is the longest that they were out of sight.
+	Longest time.Duration
+}
+
 // Notes returns what a reader of some areas and targets should know about the time since, and which of that is missing data.
-func (s *Snapshot) Notes(since time.Time, areas []event.Area, targets []*series.Target) (notes, gaps []string) {
+func (s *Snapshot) Notes(since time.Time, areas []event.Area, targets []*series.Target) (notes []string, gaps []Gap) {
 	// Sources that fail alike, as 500 kubelets may, share one note.
 	var troubles []string
-	names, missing := map[string][]string{}, map[string]bool{}
+	names, missing, longest := map[string][]string{}, map[string]bool{}, map[string]time.Duration{}
 	add := func(source *Source, text string, isGap bool) {
 		if names[text] == nil {
 			troubles = append(troubles, text)
@@ -34,31 +41,34 @@ func (s *Snapshot) Notes(since time.Time, areas []event.Area, targets []*series.
 		if !read[source] && !slices.Contains(areas, source.Area) || source.Optional && source.State == event.Absent && answered {
 			continue
 		}
-		if text := source.trouble(); text != "" {
+		if text := source.trouble(since); text != "" {
 			add(source, text, source.State != event.Absent)
 		}
-		if text := source.pastGaps(since); text != "" {
+		if text, length := source.pastGaps(since); text != "" {
 			add(source, text, true)
+			longest[text] = max(longest[text], length)
 		}
 	}
 	for _, text := range troubles {
 		note := listed(names[text]) + ": " + text
 		if notes = append(notes, note); missing[text] {
-			gaps = append(gaps, note)
+			gaps = append(gaps, Gap{note, longest[text]})
 		}
 	}
 	for _, note := range sorted(s.notes) {
 		if note.Area == event.AreaAll || slices.Contains(areas, note.Area) {
 			if notes = append(notes, note.Text); note.Gap {
-				gaps = append(gaps, note.Text)
+				gaps = append(gaps, Gap{Text: note.Text})
 			}
 		}
 	}
 	return notes, gaps
 }
 
-func (s *Source) trouble() string {
+func (s *Source) trouble(since time.Time) string {
 	switch {
+	case s.State == event.Gone && s.Area == event.AreaSync && !s.Since.IsZero() && !s.left.Before(since):
+		return fmt.Sprintf("not seen from %s until it was taken away at %s: %s", event.TimeOfDay(s.Since), event.TimeOfDay(s.left), s.Cause)
 	case s.State == event.Starting:
 		return strings.TrimSuffix("no answer yet: "+s.Detail, ": ")
 	case s.State.Failing() && s.Answered:
@@ -69,20 +79,27 @@ func (s *Source) trouble() string {
 	return ""
 }
 
-func (s *Source) pastGaps(since time.Time) string {
+// pastGaps tells of the gaps that have ended. For a source of sync latency, it returns the longest too.
+func (s *Source) pastGaps(since time.Time) (text string, longest time.Duration) {
 	gaps := slices.DeleteFunc(slices.Clone(s.gaps), func(g gap) bool { return g.to.Before(since) })
 	if len(gaps) == 0 {
-		return ""
+		return "", 0
 	}
 	last := gaps[len(gaps)-1]
-	text := fmt.Sprintf("gap from %s to %s (%s)", event.TimeOfDay(last.from), event.TimeOfDay(last.to), last.cause)
+	text = fmt.Sprintf("gap from %s to %s (%s)", event.TimeOfDay(last.from), event.TimeOfDay(last.to), last.cause)
 	if len(gaps) > 1 {
 		text = fmt.Sprintf("%d gaps, the last %s", len(gaps), text)
 	}
 	if s.Area == event.AreaSync {
 		text += "; what changed meanwhile gives no sample"
+		for _, g := range gaps {
+			longest = max(longest, g.to.Sub(g.from), time.Microsecond)
+		}
+		if since.IsZero() {
+			longest = max(longest, s.longestGap)
+		}
 	}
-	return text
+	return text, longest
 }
 
 func listed(names []string) string {

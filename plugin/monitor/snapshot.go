@@ -86,6 +86,11 @@ func (s *Snapshot) Apply(at time.Time, e event.Event) {
 		update(&s.cluster(e.Service).Nodes, e.Whole, e.Items, e.Removed)
 	case event.Inventory[event.Namespace]:
 		update(&s.cluster(e.Service).Namespaces, e.Whole, e.Items, e.Removed)
+	case event.Tick:
+		if s.forget {
+			s.forgetSources()
+		}
+		s.Sync.Apply(at, e)
 	default:
 		s.Sync.Apply(at, e)
 	}

@@ -7,10 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json"
 	"github.com/klauspost/compress/zstd"
 	"github.com/tidwall/gjson"
 
@@ -37,9 +39,12 @@ type Reader struct {
 	// Keep selects the metric families to parse. Nil keeps all.
 	Keep func(family string) bool
 
-	at    int64
-	text  []byte
-	ended bool
+	version int64
+	// skipped counts the records of each kind that this release does not know.
+	skipped map[string]int
+	at      int64
+	text    []byte
+	ended   bool
 }
 
 // Read emits each event. A recording that was cut short is read up to the cut, and a note says so.
@@ -48,8 +53,13 @@ func (r Reader) Read(ctx context.Context, in io.Reader, sink event.Sink) error {
 	if !records.Scan() || !bytes.HasPrefix(records.Bytes(), []byte(Signature)) {
 		return errors.New("it is no recording, or was cut before its first line; record it again")
 	}
-	if found := gjson.GetBytes(records.Bytes(), "version").Int(); found != version {
-		return fmt.Errorf("it has format version %d, and this release reads %d; upgrade the plugin", found, version)
+	r.version, r.skipped = gjson.GetBytes(records.Bytes(), "version").Int(), map[string]int{}
+	switch r.version {
+	case 1:
+		sink(time.Time{}, event.ChangesOnly{})
+	case version:
+	default:
+		return fmt.Errorf("it has format version %d, and this release reads up to %d; upgrade the plugin", r.version, version)
 	}
 	number := 1
 	for ctx.Err() == nil && records.Scan() {
@@ -69,10 +79,25 @@ func (r Reader) Read(ctx context.Context, in io.Reader, sink event.Sink) error {
 	if errors.Is(records.Err(), bufio.ErrTooLong) {
 		return errRecordTooLarge
 	}
+	r.noteSkipped(sink)
 	if ctx.Err() == nil && (!r.ended || records.Err() != nil) {
 		r.noteCut(sink)
 	}
 	return nil
+}
+
+// mostSkippedKinds bounds the unknown kinds that are told apart.
+const mostSkippedKinds = 8
+
+func (r *Reader) noteSkipped(sink event.Sink) {
+	var counts []string
+	for _, kind := range slices.Sorted(maps.Keys(r.skipped)) {
+		counts = append(counts, fmt.Sprintf("%d of %.40q", r.skipped[kind], kind))
+	}
+	if counts != nil {
+		sink(time.Time{}, event.Note{Area: event.AreaAll, Key: "skipped " + r.Name, Text: fmt.Sprintf(
+			"%s has records of kinds that this release does not know, and skips: %s; upgrade the plugin to see them", r.Name, strings.Join(counts, ", "))})
+	}
 }
 
 func (r *Reader) noteCut(sink event.Sink) {
@@ -90,7 +115,7 @@ const latest = 7258118400e6
 
 // decode returns a record's event, or nil if it is only a part of one.
 func (r *Reader) decode(line string) (event.Event, error) {
-	var f [11]gjson.Result
+	var f [12]gjson.Result
 	n := 0
 	gjson.Parse(line).ForEach(func(_, value gjson.Result) bool {
 		f[n] = value
@@ -103,13 +128,24 @@ func (r *Reader) decode(line string) (event.Event, error) {
 	}
 	r.at = at
 	switch name := f[1].Str; {
-	case name == kindStarted && n == 11:
+	case name == kindStarted && n < 11, name == kindEnded && n < 6:
+		return nil, errors.New("it is incomplete")
+	case name == kindStarted:
+		x, err := extrasOf(f[11])
 		return event.Started{
-			ID: f[2].Uint(), Op: event.Op(f[3].Str), Name: f[8].Str, Copy: f[9].Str, Inexact: f[10].Bool(),
+			ID: f[2].Uint(), Op: event.Op(f[3].Str), Name: f[8].Str, Copy: f[9].Str, LowerBound: f[10].Bool(), More: x.More,
 			Scope: event.Scope{Source: event.Source(f[4].Str), Service: f[5].Str, Resource: f[6].Str, Cluster: f[7].Str},
-		}, nil
-	case name == kindEnded && n == 6:
-		return event.Ended{ID: f[2].Uint(), Outcome: event.Outcome(f[3].Str), Copy: f[4].Str, Wait: time.Duration(f[5].Int()) * time.Microsecond}, nil
+		}, err
+	case name == kindEnded:
+		x, err := extrasOf(f[6])
+		e := event.Ended{
+			ID: f[2].Uint(), Outcome: event.Outcome(f[3].Str), Copy: f[4].Str, Wait: time.Duration(f[5].Int()) * time.Microsecond,
+			Reason: x.Reason, AtLeast: time.Duration(x.AtLeast) * time.Microsecond, AtMost: time.Duration(x.AtMost) * time.Microsecond,
+		}
+		if r.version == 1 && e.Outcome == event.Untimed { // it did not tell those that count from those that were no change
+			e.Outcome = event.Withdrawn
+		}
+		return e, err
 	case name == kindText:
 		if r.text = append(r.text, f[2].Str...); len(r.text) > exposition.Largest {
 			return nil, exposition.ErrTooLarge
@@ -120,10 +156,26 @@ func (r *Reader) decode(line string) (event.Event, error) {
 	}
 }
 
+// mostFolded is the most changes that one record may stand for.
+const mostFolded = 1 << 31
+
+func extrasOf(object gjson.Result) (x extras, err error) {
+	if object.Exists() {
+		err = json.Unmarshal([]byte(object.Raw), &x)
+	}
+	if x.More < 0 || x.More >= mostFolded {
+		err = errors.New("its count is out of range")
+	}
+	return x, err
+}
+
 func (r *Reader) decodeObject(name, object string) (event.Event, error) {
 	i := slices.IndexFunc(kinds, func(k kind) bool { return k.name == name })
 	if i < 0 {
-		return nil, fmt.Errorf("its kind %.40q is unknown or incomplete", name)
+		if r.skipped[name] > 0 || len(r.skipped) < mostSkippedKinds {
+			r.skipped[strings.Clone(name)]++
+		}
+		return nil, nil //nolint:nilnil // no event
 	}
 	e, err := kinds[i].decode(object)
 	if scrape, ok := e.(event.Scrape); ok && err == nil && len(r.text) > 0 {

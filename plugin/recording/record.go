@@ -13,7 +13,7 @@ import (
 const Signature = `{"format":"kubectl-kcp-metrics recording"`
 
 const (
-	version = 1
+	version = 2
 	// LargestRecord is the most bytes that one line may have.
 	LargestRecord = 64 << 20
 	// window is how far back compression looks: far enough to find the scrape before.
@@ -26,6 +26,15 @@ const (
 	kindEnded   = "ended"
 	kindText    = "text"
 )
+
+// extras are the rare members of a started or ended record. They follow the others as one object.
+type extras struct {
+	More   int          `json:"more,omitzero"`
+	Reason event.Reason `json:"reason,omitzero"`
+	// AtLeast and AtMost are in microseconds.
+	AtLeast int64 `json:"at_least,omitzero"`
+	AtMost  int64 `json:"at_most,omitzero"`
+}
 
 // kind is an event that is saved as a JSON object.
 type kind struct {
@@ -45,6 +54,7 @@ func kindOf[E event.Event](name string) kind {
 var kinds = []kind{
 	kindOf[event.Tick]("tick"),
 	kindOf[event.Objects]("objects"),
+	kindOf[event.Condition]("condition"),
 	kindOf[event.Failed]("failed"),
 	kindOf[event.Retried]("retried"),
 	kindOf[event.Workspace]("workspace"),

@@ -26,8 +26,10 @@ func randomEvents(random *rand.Rand, count int) (times []time.Time, events []eve
 		scope := event.Scope{Source: event.FromWatch, Cluster: text(), Service: text(), Resource: text()}
 		choices := []event.Event{
 			event.Tick{}, event.Objects{Scope: scope, Count: random.IntN(9)}, event.Failed{ID: random.Uint64(), Error: text()},
-			event.Started{ID: random.Uint64(), Op: event.Create, Scope: scope, Name: text(), Copy: text(), Inexact: random.IntN(2) == 0},
+			event.Started{ID: random.Uint64(), Op: event.Create, Scope: scope, Name: text(), Copy: text(), LowerBound: random.IntN(2) == 0},
 			event.Ended{ID: random.Uint64(), Outcome: event.Landed, Copy: text(), Wait: time.Duration(random.IntN(1e6)) * time.Microsecond},
+			event.Started{ID: random.Uint64(), Scope: scope, More: random.IntN(9)}, event.Condition{Scope: scope, Name: text(), State: event.Drifted, Field: text()},
+			event.Ended{ID: random.Uint64(), Outcome: event.Untimed, Reason: event.InGap, AtLeast: time.Second, AtMost: time.Duration(random.IntN(9)) * time.Second},
 			event.Health{Name: text(), Detail: text(), State: event.OK}, event.Workspace{Cluster: text(), Gone: true},
 		}
 		at = at.Add(time.Duration(random.IntN(2e6)-5e5) * time.Microsecond)
@@ -115,7 +117,7 @@ func TestTheDiskFillsPartWay(t *testing.T) {
 
 // Whatever a recording holds, it is refused or every view can be built of it.
 func FuzzReader(f *testing.F) {
-	file, err := os.Open("../../cmd/kubectl-kcp_metrics/testdata/version1.kcpm")
+	file, err := os.Open("../../cmd/kubectl-kcp_metrics/testdata/version2.kcpm")
 	if err != nil {
 		f.Fatal(err)
 	}

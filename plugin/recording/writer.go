@@ -50,13 +50,15 @@ func (w *Writer) Write(at time.Time, e event.Event) {
 		w.begin(at, kindStarted)
 		w.line = strconv.AppendUint(append(w.line, ','), e.ID, 10)
 		w.strings(string(e.Op), string(e.Source), e.Service, e.Resource, e.Cluster, e.Name, e.Copy)
-		w.line = strconv.AppendBool(append(w.line, ','), e.Inexact)
+		w.line = strconv.AppendBool(append(w.line, ','), e.LowerBound)
+		w.extras(extras{More: e.More})
 		w.finish()
 	case event.Ended:
 		w.begin(at, kindEnded)
 		w.line = strconv.AppendUint(append(w.line, ','), e.ID, 10)
 		w.strings(string(e.Outcome), e.Copy)
 		w.line = strconv.AppendInt(append(w.line, ','), e.Wait.Microseconds(), 10)
+		w.extras(extras{Reason: e.Reason, AtLeast: e.AtLeast.Microseconds(), AtMost: e.AtMost.Microseconds()})
 		w.finish()
 	case event.Scrape:
 		w.text(at, e)
@@ -100,6 +102,14 @@ func (w *Writer) object(at time.Time, e event.Event) {
 	w.begin(at, kinds[slices.IndexFunc(kinds, func(k kind) bool { return k.of == of })].name)
 	w.line = append(append(w.line, ','), object...)
 	w.finish()
+}
+
+func (w *Writer) extras(x extras) {
+	if x != (extras{}) {
+		object, err := json.Marshal(x)
+		w.check(err)
+		w.line = append(append(w.line, ','), object...)
+	}
 }
 
 func (w *Writer) begin(at time.Time, kind string) {

@@ -66,6 +66,8 @@ func NewLab(tb testing.TB, shards, services int) *Lab {
 		l.Services = append(l.Services, service)
 		service.Collection(Copies, "/api/v1/pods", "/api/v1/nodes", "/api/v1/namespaces")
 		service.discovery("")
+		service.Document("/openapi/v3/apis/example.com/v1", `{"components":{"schemas":{"com.example.v1.Widget":{`+
+			`"properties":{"spec":{"properties":{"color":{"default":"blue"}}}},"x-kubernetes-group-version-kind":[{"group":"example.com","kind":"Widget"}]}}}}`)
 		service.Put(Published, PublishedResource(""))
 		l.Context(fmt.Sprintf("service%d", i+1), service, "", "service-token")
 	}

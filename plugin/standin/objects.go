@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
+	"time"
 )
 
 // PublishedResource returns the lab's PublishedResource, with more members of its spec, each after a comma.
@@ -27,13 +28,17 @@ type Widget struct {
 	// Life tells objects of one name apart.
 	Life, Generation   int
 	Deleting, Unpicked bool
+	// At is the time of its creation and of each write. If it is zero, the object tells no times.
+	At time.Time
 }
 
-// managedFields makes an object about as large as a real one.
-const managedFields = `"creationTimestamp":"2027-01-01T00:00:00Z","managedFields":[{"apiVersion":"example.com/v1","fieldsType":"FieldsV1","fieldsV1":` +
-	`{"f:metadata":{"f:annotations":{".":{},"f:example.com/owner":{}},"f:finalizers":{".":{},"v:\"example.com/keep\"":{}}},"f:spec":{".":{},"f:color":{},"f:size":{}}},` +
-	`"manager":"loader","operation":"Update","time":"2027-01-01T00:00:00Z"},{"apiVersion":"example.com/v1","fieldsType":"FieldsV1","fieldsV1":` +
-	`{"f:status":{".":{},"f:phase":{},"f:readySize":{}}},"manager":"operator","operation":"Update","subresource":"status","time":"2027-01-01T00:00:00Z"}]`
+// The members of managedFields' entries, as on real objects.
+const (
+	specFields      = `"f:spec":{".":{},"f:color":{},"f:size":{}}`
+	statusFields    = `"f:status":{".":{},"f:phase":{},"f:readySize":{}}`
+	finalizerFields = `"f:metadata":{"f:finalizers":{".":{},"v:\"syncagent.kcp.io/cleanup\"":{}}}`
+	pairingFields   = `"f:metadata":{"f:labels":{".":{},"f:syncagent.kcp.io/agent-name":{},"f:syncagent.kcp.io/remote-object-cluster":{}}}`
+)
 
 func (w Widget) namespace() string { return strings.TrimPrefix(cmp.Or(w.Namespace, "default"), "-") }
 
@@ -43,7 +48,7 @@ func (w Widget) Original() string {
 	if !w.Unpicked {
 		meta += `,"finalizers":["syncagent.kcp.io/cleanup"]`
 	}
-	return w.object(meta, "kcp")
+	return w.object(meta, "kcp", w.manager("loader", "", specFields), w.manager("kcp", "", finalizerFields))
 }
 
 // Copy returns the object as api-syncagent puts it on a service cluster.
@@ -51,17 +56,30 @@ func (w Widget) Copy() string {
 	labels := strings.TrimSuffix(fmt.Sprintf(`"syncagent.kcp.io/agent-name":"agent","syncagent.kcp.io/remote-object-cluster":%q,%s`, w.Cluster, w.Labels), ",")
 	return w.object(fmt.Sprintf(
 		`"annotations":{"syncagent.kcp.io/remote-object-name":%q,"syncagent.kcp.io/remote-object-namespace":%q},"labels":{%s},"name":%q,"namespace":%q`,
-		w.Name, w.namespace(), labels, "copy-of-"+w.Name, w.Cluster), "service")
+		w.Name, w.namespace(), labels, "copy-of-"+w.Name, w.Cluster), "service", w.manager("api-syncagent", "", pairingFields+","+specFields))
 }
 
-func (w Widget) object(meta, side string) string {
+func (w Widget) time() string {
+	if w.At.IsZero() {
+		return `"never"`
+	}
+	return w.At.UTC().Format(`"` + time.RFC3339 + `"`)
+}
+
+func (w Widget) manager(name, subresource, fields string) string {
+	return fmt.Sprintf(`{"apiVersion":"example.com/v1","fieldsType":"FieldsV1","fieldsV1":{%s},"manager":%q,"operation":"Update","subresource":%q,"time":%s}`,
+		fields, name, subresource, w.time())
+}
+
+func (w Widget) object(meta, side string, managers ...string) string {
 	if w.Deleting {
-		meta += `,"deletionTimestamp":"2027-01-01T00:00:00Z"`
+		meta += `,"deletionTimestamp":` + w.time()
 	}
 	status := ""
 	if w.Status != "" {
 		status = `,"status":{` + w.Status + `}`
+		managers = append(managers, w.manager(map[string]string{"kcp": "kcp", "service": "operator"}[side], "status", statusFields))
 	}
-	return fmt.Sprintf(`{"apiVersion":"example.com/v1","kind":"Widget","metadata":{%s,"generation":%d,%s,"uid":"%s-%d"},"spec":{%s}%s}`,
-		meta, w.Generation, managedFields, side, w.Life, w.Spec, status)
+	return fmt.Sprintf(`{"apiVersion":"example.com/v1","kind":"Widget","metadata":{%s,"creationTimestamp":%s,"generation":%d,"managedFields":[%s],"uid":"%s-%d"},"spec":{%s}%s}`,
+		meta, w.time(), w.Generation, strings.Join(managers, ","), side, w.Life, w.Spec, status)
 }

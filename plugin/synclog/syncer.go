@@ -110,7 +110,7 @@ func (s *syncer) place(c *change) {
 }
 
 func (s *syncer) begin(it *item, at time.Time) {
-	s.end(it.running, at, event.Untimed, 0) // the pass before ended silently
+	s.end(it.running, at, event.Withdrawn, 0) // the pass before ended silently
 	c := it.queued
 	it.queued, it.running, it.began = nil, c, at
 	switch {
@@ -123,7 +123,7 @@ func (s *syncer) begin(it *item, at time.Time) {
 		s.tell(c, at)
 	case c.Op == event.Status:
 		// Many status passes end without a word, so one that is running is not pending.
-		s.end(c, at, event.Untimed, 0)
+		s.end(c, at, event.Withdrawn, 0)
 	}
 }
 
@@ -136,7 +136,7 @@ func (s *syncer) conclude(it *item, e *entry) {
 		if c == nil { // the log starts in mid-pass
 			if c = it.queued; c == nil {
 				c = s.open(it, e.at)
-				c.Inexact = true
+				c.LowerBound = true
 			}
 			it.queued = nil
 		}
@@ -145,7 +145,7 @@ func (s *syncer) conclude(it *item, e *entry) {
 		if c != nil && c.handedOn && e.step == objectGone {
 			s.end(c, e.at, event.Dropped, 0)
 		} else {
-			s.end(c, e.at, event.Untimed, 0)
+			s.end(c, e.at, event.Withdrawn, 0)
 		}
 	default:
 		if c == nil {
@@ -159,7 +159,7 @@ func (s *syncer) conclude(it *item, e *entry) {
 
 // handOn gives a change's start to the next pass, which also serves what was queued meanwhile.
 func (s *syncer) handOn(it *item, c *change, e *entry) {
-	s.end(it.queued, e.at, event.Untimed, 0)
+	s.end(it.queued, e.at, event.Withdrawn, 0)
 	it.queued, c.handedOn, c.failed = c, true, e.step != finalized
 	s.describe(c, e)
 	if s.show(c); e.step == failed {
@@ -217,14 +217,19 @@ func (s *syncer) end(c *change, at time.Time, outcome event.Outcome, wait time.D
 		return
 	}
 	if at.Before(s.from) {
-		outcome = event.Untimed
+		outcome = event.Withdrawn
 	}
-	if outcome != event.Untimed {
+	if outcome != event.Withdrawn {
 		s.show(c)
 		s.tell(c, at)
 	}
 	if c.ID != 0 {
-		s.sink(at, event.Ended{ID: c.ID, Outcome: outcome, Wait: wait})
+		ended := event.Ended{ID: c.ID, Outcome: outcome, Wait: wait}
+		if outcome == event.Landed && c.LowerBound {
+			waited := at.Sub(c.start)
+			ended = event.Ended{ID: c.ID, Outcome: event.Untimed, Reason: event.BeforeStart, AtLeast: waited, AtMost: waited}
+		}
+		s.sink(at, ended)
 		c.ID = 0
 	}
 }
@@ -235,12 +240,12 @@ func (s *syncer) sweep(waited time.Duration) {
 	s.swept = s.now
 	for k, it := range s.items {
 		if over := s.now.Sub(it.began) > longestPass; it.running != nil && (over || it.op == event.Status) {
-			if s.end(it.running, s.now, event.Untimed, 0); over {
+			if s.end(it.running, s.now, event.Withdrawn, 0); over {
 				it.running = nil
 			}
 		}
 		if it.touched.Before(s.restartedAt) && s.now.Sub(s.restartedAt) > longestPass {
-			s.end(it.queued, s.now, event.Untimed, 0)
+			s.end(it.queued, s.now, event.Withdrawn, 0)
 			it.queued = nil
 		}
 		if c := it.queued; c != nil && c.ID == 0 && s.now.Sub(c.start) >= waited {

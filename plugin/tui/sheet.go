@@ -125,7 +125,7 @@ func (s *sheet) slack(c cell) int {
 // rank orders columns by their claim to a narrow screen. Those of rank 0 always stay.
 func (s *sheet) rank(column, sorted int) int {
 	switch c := s.Columns[column]; {
-	case c.Show <= format.IfAny || column == sorted:
+	case c.Show <= format.IfTrouble || column == sorted:
 		return 0
 	case c.Show == format.IfNonZero:
 		return 1

@@ -22,7 +22,7 @@ func styleOf(state string) lipgloss.Style {
 	switch state {
 	case "ok":
 		return good
-	case "slow", "pending":
+	case "slow", "pending", "unknown", "terminating", "drifted", "orphaned":
 		return warning
 	case "stalled", "forbidden", "unreachable":
 		return bad

@@ -33,8 +33,9 @@ var Components = define(spec[componentFact, componentRow]{
 	add: addComponent,
 	columns: slices.Concat(
 		[]column[componentRow]{
-			col("state", format.Text, format.Always, "ok, or why its last scrape failed: forbidden or unreachable; gone for a pod that was", func(r *componentRow) format.Value { return r.state.value() }),
-			col("role", format.Text, format.IfAny, "leader or standby, where replicas elect one", func(r *componentRow) format.Value { return r.role.value() }),
+			col("state", format.Text, format.Always, "ok, or why its last scrape failed: forbidden or unreachable; gone for a pod that was", func(r *componentRow) format.Value { return r.state.value() }).
+				oneOf(string(event.OK), string(event.Forbidden), string(event.Unreachable), string(event.Gone)),
+			col("role", format.Text, format.IfAny, "leader or standby, where replicas elect one", func(r *componentRow) format.Value { return r.role.value() }).oneOf("leader", "standby"),
 			col("cpu", format.Cores, format.Always, "the mean CPU use", func(r *componentRow) format.Value { return known(series.CPUUse(r.targets, r.since).Rate) }),
 			col("cpu_time", format.Seconds, format.Wide, "the CPU time used", func(r *componentRow) format.Value { return known(series.CPUUse(r.targets, r.since).Increase) }),
 			col("memory", format.Bytes, format.Always, "resident memory at the last scrape", func(r *componentRow) format.Value { return known(r.memory) }),

@@ -1,6 +1,8 @@
 package view
 
 import (
+	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/format"
@@ -8,40 +10,41 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/latency"
 )
 
-// Objects names what is pending, and what was slowest.
+// Objects names what is pending or otherwise amiss, and what was slowest.
 var Objects = define(spec[objectFact, objectRow]{
 	View: View{
-		Name: "objects", Help: "the objects that are pending, and each workspace's slowest", Areas: []event.Area{event.AreaSync},
+		Name: "objects", Help: "the objects that are pending, terminating, drifted or orphaned, and each workspace's slowest", Areas: []event.Area{event.AreaSync},
 		By: []string{"workspace", "resource", "name", "op"},
 	},
 	facts: objectFacts,
 	names: []name[objectFact]{
 		{Column: label("workspace", format.Always, "the workspace's path, or its cluster id"), of: func(f objectFact) string { return f.workspace }},
 		{Column: label("resource", format.Minor, "the resource, as kcp names it"), of: func(f objectFact) string { return f.Resource }},
-		{Column: label("namespace", format.Minor, "the object's namespace in kcp"), of: func(f objectFact) string { return namespaceOf(f.Name) }, with: []string{"name"}},
-		{Column: label("name", format.Always, "the object's name in kcp"), of: func(f objectFact) string { return nameOf(f.Name) }},
-		{Column: label("op", format.Always, "the kind of change"), of: func(f objectFact) string { return string(f.Op) }},
+		{Column: label("namespace", format.Minor, "the object's namespace in kcp"), of: func(f objectFact) string { return namespaceOf(f.name) }, with: []string{"name"}},
+		{Column: label("name", format.Always, "the object's name in kcp"), of: func(f objectFact) string { return nameOf(f.name) }},
+		{Column: label("op", format.Always, "the kind of change"), of: func(f objectFact) string { return string(f.op) }},
 		{Column: label("service", format.Wide, "the service cluster's context, or the sync target"), of: func(f objectFact) string { return f.Service }, with: []string{"name"}},
-		{Column: label("state", format.Always, "pending, or landed"), of: objectFact.state, always: true, tagalong: true},
+		{
+			Column: format.Column{Name: "state", Help: "pending, terminating, drifted, orphaned, or landed", Values: objectStates, Present: true},
+			of:     func(f objectFact) string { return f.state }, always: true, tagalong: true,
+		},
 	},
-	add: func(s *scene, r *objectRow, f objectFact) {
-		r.changes++
-		r.retries += f.Retries
-		r.pending, r.fromLogs = f.pending, f.Source == event.FromLogs
-		r.age = longer(r.age, ageOf(f.Change, s.Now))
+	add: func(_ *scene, r *objectRow, f objectFact) {
+		r.pending += f.pending
+		r.retries += f.retries
+		r.fromLogs = f.Source == event.FromLogs
+		r.age = longer(r.age, f.age)
 		r.source.add(string(f.Source))
-		r.copyResource.add(f.home.CopyResource(f.Scope))
-		r.copy = max(r.copy, f.Copy)
-		r.lastError = max(r.lastError, f.LastError)
+		r.copyResource.add(f.copyResource)
+		r.copy, r.lastError = max(r.copy, f.copy), max(r.lastError, f.lastError)
+		r.finalizers, r.manager, r.field = max(r.finalizers, f.finalizers), max(r.manager, f.manager), max(r.field, f.field)
 	},
 	columns: []column[objectRow]{
-		col("age", format.Seconds, format.Always, "how long its oldest change has waited, or the longest that one took", func(r *objectRow) format.Value { return r.age }),
-		col("pending", format.Count, format.Minor, "its changes that have not landed", func(r *objectRow) format.Value {
-			if r.pending {
-				return format.Num(r.changes)
-			}
-			return format.Num(0)
-		}),
+		col("age", format.Seconds, format.Always, "how long it has been in its state; for landed, the longest that a change took", func(r *objectRow) format.Value { return r.age }),
+		col("pending", format.Count, format.Minor, "its changes that have not landed", func(r *objectRow) format.Value { return format.Num(r.pending) }).present(),
+		col("finalizers", format.Text, format.IfAny, "the finalizers that hold a terminating object", func(r *objectRow) format.Value { return format.Str(r.finalizers) }).present(),
+		col("manager", format.Text, format.IfAny, "the field managers that changed a drifted copy; none for a removed field", func(r *objectRow) format.Value { return format.Str(r.manager) }).present(),
+		col("field", format.Text, format.IfAny, "the fields that they changed", func(r *objectRow) format.Value { return format.Str(r.field) }).present(),
 		col("source", format.Text, format.Wide, "watch or logs", func(r *objectRow) format.Value { return r.source.value() }),
 		col("copy_resource", format.Text, format.Wide, "the resource, as the service cluster names it", func(r *objectRow) format.Value { return r.copyResource.value() }),
 		col("copy_namespace", format.Text, format.Wide, "the copy's namespace on the service cluster", func(r *objectRow) format.Value { return format.Str(namespaceOf(r.copy)) }),
@@ -51,35 +54,31 @@ var Objects = define(spec[objectFact, objectRow]{
 	},
 	worst:   []string{"age"},
 	noTotal: true,
-	remark: func(s *scene, table *format.Table) {
-		state := format.Find(table.Columns, "state")
-		table.Sort(state, true) // pending first
-		if len(table.Rows) == 0 {
-			s.explainEmpty(event.AreaSync, "nothing is pending, and no change has been seen", "this input names no objects; they come from a cluster, a recording or a syncer's log")
-		}
-	},
+	remark:  remarkOnObjects,
 })
 
-type objectFact struct {
-	*latency.Change
-	home      *latency.Workspace
-	workspace string
-	pending   bool
-}
+// objectStates holds the states of an object, in the order in which they are listed.
+var objectStates = []string{"pending", string(event.Terminating), string(event.Drifted), string(event.Orphaned), "landed"}
 
-func (f objectFact) state() string {
-	if f.pending {
-		return "pending"
-	}
-	return "landed"
+// objectFact is a change or a condition of one object.
+type objectFact struct {
+	event.Scope
+	workspace, name, state     string
+	op                         event.Op
+	age                        format.Value
+	pending, retries           int
+	copy, copyResource         string
+	lastError                  string
+	finalizers, manager, field string
 }
 
 type objectRow struct {
-	changes, retries     int
-	pending, fromLogs    bool
-	age                  format.Value
-	source, copyResource same
-	copy, lastError      string
+	pending, retries           int
+	fromLogs                   bool
+	age                        format.Value
+	source, copyResource       same
+	copy, lastError            string
+	finalizers, manager, field string
 }
 
 func objectFacts(s *scene, yield func(objectFact)) {
@@ -88,16 +87,47 @@ func objectFacts(s *scene, yield func(objectFact)) {
 			continue
 		}
 		name := fold(w.Name(), s.Depth)
+		change := func(c *latency.Change, state string, pending int) objectFact {
+			return objectFact{
+				Scope: c.Scope, workspace: name, name: c.Name, state: state, op: c.Op, age: age(c.Age(s.Now), c.LowerBound),
+				pending: pending, retries: c.Retries, copy: c.Copy, copyResource: w.CopyResource(c.Scope), lastError: c.LastError,
+			}
+		}
 		for _, cell := range w.Cells {
-			for change := range cell.Pending {
-				yield(objectFact{change, w, name, true})
+			for c := range cell.Pending {
+				yield(change(c, "pending", c.Count()))
 			}
 		}
-		for _, change := range w.Slowest {
-			if !change.Until.Before(s.since) {
-				yield(objectFact{change, w, name, false})
+		for _, c := range w.Slowest {
+			if !c.Until.Before(s.since) {
+				yield(change(c, "landed", 0))
 			}
 		}
+		for _, c := range w.Conditions {
+			yield(objectFact{
+				Scope: c.Scope, workspace: name, name: c.Name, state: string(c.State), age: age(s.Now.Sub(c.Since), c.LowerBound),
+				copy: c.Copy, copyResource: cmp.Or(c.CopyResource, c.Resource), finalizers: c.Finalizers, manager: c.Manager, field: c.Field,
+			})
+		}
+	}
+}
+
+func remarkOnObjects(s *scene, table *format.Table) {
+	state := format.Find(table.Columns, "state")
+	slices.SortStableFunc(table.Rows, func(a, b format.Row) int {
+		return slices.Index(objectStates, a[state].Text) - slices.Index(objectStates, b[state].Text)
+	})
+	watched := false
+	for _, w := range s.Sync.Workspaces {
+		watched = watched || latency.Within(w.Name(), s.Workspace)
+	}
+	table.Exhaustive = watched
+	switch {
+	case len(table.Rows) > 0:
+	case !watched && s.Workspace != "":
+		s.note("no workspace at or below %s is synced; check --workspace", s.Workspace)
+	default:
+		s.explainEmpty(event.AreaSync, "nothing is pending, and no change has been timed", "this input names no objects; they come from a cluster, a recording or a syncer's log")
 	}
 }
 

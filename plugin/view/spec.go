@@ -182,6 +182,18 @@ func (c column[R]) over(count string) column[R] {
 	return c
 }
 
+// present says that the column tells how things stand now.
+func (c column[R]) present() column[R] {
+	c.Present = true
+	return c
+}
+
+// oneOf lists all that a column of text can hold.
+func (c column[R]) oneOf(values ...string) column[R] {
+	c.Values = values
+	return c
+}
+
 // label makes the Column of a name.
 func label(name string, show format.Visibility, help string) format.Column {
 	return format.Column{Name: name, Show: show, Help: help}

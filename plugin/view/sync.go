@@ -15,13 +15,13 @@ var Sync = define(spec[syncFact, syncRow]{
 	View: View{
 		Name: "sync", Help: "how long changes take to sync, and what is waiting", By: []string{"workspace"},
 		Areas: []event.Area{event.AreaSync},
-		Reads: oneOf(event.ExportedDuration, event.ExportedPending, event.ExportedOldest, event.ExportedDropped),
+		Reads: oneOf(event.ExportedDuration, event.ExportedPending, event.ExportedOldest, event.ExportedDropped, event.ExportedUntimed, event.ExportedObjects),
 	},
 	facts:   syncFacts,
 	names:   syncNames,
 	add:     addSync,
 	columns: syncColumns,
-	worst:   []string{"state", "oldest", "down_p99", "round_trip_p99"},
+	worst:   []string{"state", "oldest", "terminating", "drifted", "orphaned", "down_p99", "round_trip_p99"},
 	remark:  remarkOnSync,
 })
 
@@ -39,20 +39,32 @@ var syncNames = []name[syncFact]{
 
 var syncColumns = slices.Concat(
 	[]column[syncRow]{
-		col("state", format.Text, format.Always, "stalled (a change has waited 5 s), slow (a p99 or a wait over 1 s), ok, or idle", (*syncRow).state),
-		col("objects", format.Count, format.Minor, "objects that are synced", func(r *syncRow) format.Value { return format.NumIf(r.objects, r.counts) }).short("OBJS"),
+		stateColumn(),
+		col("objects", format.Count, format.Minor, "objects that are synced", func(r *syncRow) format.Value { return format.NumIf(r.objects, r.counts) }).short("OBJS").present(),
 	},
 	latencyColumns(down, "down", "DOWN", "creates, updates and deletes that reached the service cluster"),
 	latencyColumns(up, "up", "UP", "status changes that reached kcp"),
 	latencyColumns(pickup, "pickup", "PICKUP", "creates that got the agent's finalizer, where only kcp is seen"),
 	latencyColumns(roundTrip, "round_trip", "TRIP", "spec changes that were followed by a status change, where only kcp is seen"),
 	[]column[syncRow]{
-		col("pending", format.Count, format.Always, "changes that have not landed", func(r *syncRow) format.Value { return format.NumIf(r.pending, r.judges) }),
-		col("oldest", format.Seconds, format.Always, "the age of the oldest pending change", func(r *syncRow) format.Value { return r.oldest }).over("pending"),
+		col("pending", format.Count, format.Always, "changes that have not landed", func(r *syncRow) format.Value { return format.NumIf(r.pending, r.judges) }).present(),
+		col("oldest", format.Seconds, format.Always, "the age of the oldest pending change", func(r *syncRow) format.Value { return r.oldest }).over("pending").present(),
+		conditionColumn(event.Terminating, "objects that are being deleted, and that finalizers hold"),
+		conditionColumn(event.Drifted, "copies on which someone other than the syncer changed a synced field"),
+		conditionColumn(event.Orphaned, "copies whose origin has gone"),
 		col("dropped", format.Count, format.IfNonZero, "changes that could no longer land", func(r *syncRow) format.Value { return format.NumIf(r.all.Dropped, r.judges) }),
 		col("dropped_max", format.Seconds, format.Minor, "the longest that a dropped change had waited", func(r *syncRow) format.Value {
 			return format.NumIf(r.all.DroppedMax, r.all.DroppedMax > 0 || r.all.Dropped > 0 && r.source != event.FromMetrics)
 		}).over("dropped"),
+		col("untimed", format.Count, format.IfNonZero, "changes that gave no sample; a note says why", func(r *syncRow) format.Value {
+			return format.NumIf(r.all.Untimed.Total().Count+r.untimed, r.countsUntimed)
+		}),
+		col("untimed_max", format.Seconds, format.Wide, "the longest that an untimed change is known to have waited", func(r *syncRow) format.Value {
+			return format.NumIf(r.all.Untimed.Total().AtLeast.Seconds(), len(r.all.Untimed) > 0)
+		}).over("untimed"),
+		col("untimed_at_most", format.Seconds, format.Wide, "the longest that one may have waited during the run", func(r *syncRow) format.Value {
+			return format.NumIf(r.all.Untimed.Total().AtMost.Seconds(), len(r.all.Untimed) > 0)
+		}).over("untimed"),
 		col("errors", format.Count, format.IfNonZero, "passes that failed (logs only)", func(r *syncRow) format.Value { return format.NumIf(r.all.Errors, r.source == event.FromLogs) }),
 		col("retries", format.Count, format.IfNonZero, "passes that tried again (logs only)", func(r *syncRow) format.Value { return format.NumIf(r.all.Retries, r.source == event.FromLogs) }),
 	},
@@ -64,11 +76,22 @@ var syncColumns = slices.Concat(
 	},
 )
 
+func stateColumn() column[syncRow] {
+	c := col("state", format.Text, format.Always,
+		"stalled (a change has waited 5 s), slow (a p99 or a wait over 1 s), unknown (evidence is missing), ok, or idle (nothing changed)", (*syncRow).state)
+	c.Waits = []string{"oldest"}
+	return c.oneOf(syncStates...).present()
+}
+
+func conditionColumn(state event.ObjectState, help string) column[syncRow] {
+	return col(string(state), format.Count, format.IfTrouble, help, func(r *syncRow) format.Value { return format.NumIf(r.conditions[state], r.compares) }).present()
+}
+
 func latencyColumns(l lane, prefix, header, help string) []column[syncRow] {
 	quantile := func(suffix, help string, q float64, show format.Visibility) column[syncRow] {
 		c := col(prefix+"_"+suffix, format.Seconds, show, help, func(r *syncRow) format.Value { return r.quantile(l, q) })
-		c.Follows = prefix + "_count"
-		return c.short(header+"-"+strings.ToUpper(suffix)).ranks(q, prefix+"_count", "oldest", "dropped_max")
+		c.Follows, c.Hidden = prefix+"_count", "untimed_at_most"
+		return c.short(header+"-"+strings.ToUpper(suffix)).ranks(q, prefix+"_count", "oldest", "dropped_max", "untimed_max")
 	}
 	return []column[syncRow]{
 		col(prefix+"_count", format.Count, format.Minor, help, func(r *syncRow) format.Value { return r.count(l) }).short(header + "S"),
@@ -111,7 +134,7 @@ func remarkOnSync(s *scene, table *format.Table) {
 		s.note("no workspace at or below %s is synced; check --workspace", s.Workspace)
 	case len(table.Totals) == 0:
 		s.explainEmpty(event.AreaSync, "no change has been seen yet", "this input holds no sync latency; that comes from a cluster, a recording, a syncer's log or --latency-metric")
-	case slices.ContainsFunc(table.Totals, func(total format.Row) bool { return table.Cell(total, "state").Number > 0 }):
+	case slices.ContainsFunc(table.Totals, func(total format.Row) bool { return table.Cell(total, "state").Text != "idle" }):
 	case s.Window > 0 && s.Now.Sub(s.Start) > s.Window:
 		s.note("no change has been seen in the last %s", format.Seconds.Format(s.Window.Seconds()))
 	default:

@@ -21,12 +21,16 @@ type syncFact struct {
 	watched []lane
 	objects int
 	cell    *latency.Cell
+	// inCondition objects are in that condition.
+	condition   event.ObjectState
+	inCondition int
+	blind       bool
 
 	// The rest is from the metrics source.
-	buckets          series.Histogram
-	pending, dropped int
-	oldest           format.Value
-	judges           bool
+	buckets                   series.Histogram
+	pending, dropped, untimed int
+	oldest                    format.Value
+	judges                    bool
 }
 
 var (
@@ -55,8 +59,12 @@ func syncFacts(s *scene, yield func(syncFact)) {
 		}
 		yield(f)
 	}
+	blind := s.Blind()
 	for _, w := range s.Sync.Workspaces {
-		workspaceFacts(w, selected)
+		workspaceFacts(w, func(f syncFact) {
+			f.blind = f.blind || blind(w.Shard)
+			selected(f)
+		})
 	}
 	histograms := s.Histograms
 	if len(histograms) == 0 {
@@ -91,8 +99,11 @@ func workspaceFacts(w *latency.Workspace, yield func(syncFact)) {
 	}
 	for _, objects := range w.Objects {
 		if objects.Count > 0 {
-			yield(syncFact{Scope: objects.Scope, workspace: w.Name(), watched: lanesOf(objects.Scope), objects: objects.Count})
+			yield(syncFact{Scope: objects.Scope, workspace: w.Name(), watched: lanesOf(objects.Scope), objects: objects.Count, blind: objects.Uncompared})
 		}
+	}
+	for _, c := range w.Conditions {
+		yield(syncFact{Scope: c.Scope, workspace: w.Name(), watched: pairedLanes, condition: c.State, inCondition: 1})
 	}
 	for _, cell := range w.Cells {
 		if !cell.Empty() {
@@ -141,4 +152,11 @@ func histogramFacts(s *scene, t *series.Target, h event.Histogram, yield func(sy
 		f.oldest = format.NumIf(r.Value.Value, r.Value.Known && r.Value.Value > 0)
 	})
 	each(event.ExportedDropped, func(f *syncFact, r series.Reading) { f.dropped = int(r.Increase.Value) })
+	each(event.ExportedUntimed, func(f *syncFact, r series.Reading) { f.untimed = int(r.Increase.Value) })
+	each(event.ExportedObjects, func(f *syncFact, r series.Reading) {
+		f.condition = event.ObjectState(r.Labels.Get("state"))
+		if r.Value.Known {
+			f.inCondition = int(r.Value.Value)
+		}
+	})
 }

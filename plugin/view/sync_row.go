@@ -1,6 +1,7 @@
 package view
 
 import (
+	"slices"
 	"time"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/format"
@@ -53,6 +54,13 @@ type syncRow struct {
 	oldest           format.Value
 	// counts and judges say that the source tells objects, and what is pending.
 	counts, judges bool
+	// compares says that it tells conditions too, and countsUntimed untimed changes.
+	compares, countsUntimed bool
+	conditions              map[event.ObjectState]int
+	// untimed is from the metrics source, which tells no waits.
+	untimed int
+	// blind says that something of the row is out of sight now.
+	blind bool
 
 	scene *scene
 	cells []*latency.Cell
@@ -68,6 +76,16 @@ func addSync(s *scene, r *syncRow, f syncFact) {
 	}
 	r.buckets[f.lane].Add(f.buckets)
 	r.all.Dropped += f.dropped
+	r.untimed += f.untimed
+	r.blind = r.blind || f.blind
+	r.compares = r.compares || f.condition != "" || f.Source == event.FromWatch && !s.Sync.ChangesOnly && slices.Contains(f.watched, down)
+	r.countsUntimed = r.countsUntimed || f.condition != "" && f.Source == event.FromMetrics || f.Source != event.FromMetrics && !s.Sync.ChangesOnly
+	if f.inCondition > 0 {
+		if r.conditions == nil {
+			r.conditions = map[event.ObjectState]int{}
+		}
+		r.conditions[f.condition] += f.inCondition
+	}
 	r.wait(f.pending, f.oldest)
 	if f.cell == nil {
 		return
@@ -76,18 +94,18 @@ func addSync(s *scene, r *syncRow, f syncFact) {
 		r.stats[f.lane] = &latency.Samples{}
 	}
 	f.cell.AddTo(r.stats[f.lane], &r.all, s.since)
-	if pending, oldest := f.cell.Backlog(s.Now); pending > 0 {
-		r.wait(pending, ageOf(oldest, s.Now))
+	if b := f.cell.Backlog(s.Now); b.Count > 0 {
+		r.wait(b.Count, age(b.Oldest, b.LowerBound))
 	}
 	if s.Trend {
 		r.cells = append(r.cells, f.cell)
 	}
 }
 
-func ageOf(c *latency.Change, now time.Time) format.Value {
-	age := format.Num(c.Age(now).Seconds())
-	age.AtLeast = c.Inexact
-	return age
+func age(d time.Duration, lowerBound bool) format.Value {
+	v := format.Num(max(0, d).Seconds())
+	v.AtLeast = lowerBound
+	return v
 }
 
 func (r *syncRow) wait(pending int, age format.Value) {
@@ -95,11 +113,12 @@ func (r *syncRow) wait(pending int, age format.Value) {
 	r.oldest = longer(r.oldest, age)
 }
 
-// longer returns the larger of two times. Of equal ones it takes the lower bound, whichever comes first.
+// longer returns the larger of two times. It is a lower bound if either is one.
 func longer(a, b format.Value) format.Value {
-	if b.Known() && (!a.Known() || b.Number > a.Number || b.Number == a.Number && b.AtLeast) {
-		return b
+	if !a.Known() || b.Number > a.Number {
+		a, b = b, a
 	}
+	a.AtLeast = a.AtLeast || b.AtLeast
 	return a
 }
 
@@ -121,8 +140,17 @@ func (r *syncRow) quantile(l lane, q float64) format.Value {
 	return format.Value{}
 }
 
+// syncStates holds the states of a row, from the best to the worst.
+var syncStates = []string{"idle", "ok", "unknown", "slow", "stalled"}
+
 func (r *syncRow) state() format.Value {
-	worst, samples := max(r.oldest.Number, r.all.DroppedMax), 0.0
+	state := r.stateName()
+	return format.Ranked(state, float64(slices.Index(syncStates, state)))
+}
+
+func (r *syncRow) stateName() string {
+	untimed := r.all.Untimed.Total()
+	worst, samples := max(r.oldest.Number, r.all.DroppedMax, untimed.AtLeast.Seconds()), 0.0
 	for _, l := range []lane{down, up, pickup} { // a round trip includes the provider's own work
 		worst = max(worst, r.quantile(l, 0.99).Number)
 	}
@@ -131,13 +159,15 @@ func (r *syncRow) state() format.Value {
 	}
 	switch {
 	case r.oldest.Number >= stalledAfter:
-		return format.Ranked("stalled", 3)
+		return "stalled"
 	case worst > slowAfter:
-		return format.Ranked("slow", 2)
+		return "slow"
+	case r.blind || r.oldest.AtLeast || untimed.AtMost.Seconds() > slowAfter || r.all.Untimed[event.Unwatched].Count > 0:
+		return "unknown"
 	case samples > 0 || r.pending+r.all.Dropped > 0:
-		return format.Ranked("ok", 1)
+		return "ok"
 	}
-	return format.Ranked("idle", 0)
+	return "idle"
 }
 
 func (r *syncRow) trend() format.Value {

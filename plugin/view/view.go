@@ -85,8 +85,14 @@ func (v *View) Table(snapshot *monitor.Snapshot, q Query) format.Table {
 	}
 	table := v.build(s)
 	table.View = v.Name
-	table.Notes, table.Gaps = snapshot.Notes(s.since, v.Areas, s.targets)
-	table.Notes = append(table.Notes, s.notes...)
+	if slices.Contains(v.Areas, event.AreaSync) {
+		s.noteUnseen()
+	}
+	notes, gaps := snapshot.Notes(s.since, v.Areas, s.targets)
+	table.Notes = append(notes, s.notes...) //nolint:gocritic // notes is not used again
+	for _, gap := range append(gaps, s.gaps...) {
+		table.Gaps = append(table.Gaps, format.Gap(gap))
+	}
 	if !v.State {
 		table.Notes = append(table.Notes, s.caveats()...)
 	}
@@ -114,6 +120,7 @@ type scene struct {
 	since   time.Time
 	targets []*series.Target
 	notes   []string
+	gaps    []monitor.Gap
 }
 
 func newScene(snapshot *monitor.Snapshot, q Query) *scene {
@@ -126,6 +133,12 @@ func newScene(snapshot *monitor.Snapshot, q Query) *scene {
 
 func (s *scene) note(format string, args ...any) {
 	s.notes = append(s.notes, fmt.Sprintf(format, args...))
+}
+
+// missing adds a note that tells of missing data.
+func (s *scene) missing(format string, args ...any) {
+	s.note(format, args...)
+	s.gaps = append(s.gaps, monitor.Gap{Text: s.notes[len(s.notes)-1]})
 }
 
 // retainedFrom returns the start of the time for which each sample is at hand.

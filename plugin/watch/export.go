@@ -10,6 +10,7 @@ import (
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/syncer/syncagent"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/task"
 )
 
@@ -50,7 +51,7 @@ type apiExport struct {
 }
 
 // hasAgent tells the exports that api-syncagent fills from kcp's own and any others.
-func (e apiExport) hasAgent() bool { return e.Metadata.Annotations[agentName] != "" }
+func (e apiExport) hasAgent() bool { return e.Metadata.Annotations[syncagent.AgentName] != "" }
 
 type endpointSlice struct {
 	kube.Object
@@ -95,7 +96,7 @@ func (p *provider) followed(workspace string) []export {
 				endpoints = append(endpoints, slice.Status.Endpoints...)
 			}
 		}
-		e := export{Ref: Ref{workspace, name}, agent: marks[agentName], schemas: found.Spec.Schemas}
+		e := export{Ref: Ref{workspace, name}, agent: marks[syncagent.AgentName], schemas: found.Spec.Schemas}
 		for _, endpoint := range endpoints {
 			e.endpoints = append(e.endpoints, endpoint.URL)
 		}

@@ -3,6 +3,7 @@ package watch
 import (
 	"context"
 	"path"
+	"sync"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -10,6 +11,8 @@ import (
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/match"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/syncer/syncagent"
 )
 
 // catchUp is how long events count as late after a reader had to wait for the queue.
@@ -18,47 +21,52 @@ const catchUp = time.Second
 // feed carries one side of one resource to its matcher. It is a kube.Handler.
 type feed struct {
 	queue    *queue
+	health   event.Health
 	endpoint func(context.Context) (kube.Endpoint, error)
 	kind     kube.Kind
 	// listing is used by the reader and watching by the queue, as a digester serves one goroutine.
-	listing, watching digester
+	listing, watching match.Digester
 
-	saw    func(sighting, moment)
-	listed func(resource string, all []sighting, at instant)
-	lost   func(instant)
+	saw    func(match.Observation, match.Moment)
+	listed func(match.List)
+	lost   func(since time.Time)
 
-	resource  string
-	items     []sighting
-	lateUntil time.Time
+	resource string
+	// schema returns the schema of a service cluster's kind, or nil.
+	schema func() match.Schema
+	items  []match.Observation
+	lists  int
+	// The reader was held up from behindSince, and what it reads before behindUntil may be that old.
+	behindSince, behindUntil time.Time
 }
 
-func (w *Watcher) shardFeed(m *matcher, e export, url string, kind kube.Kind) *feed {
+func (w *Watcher) shardFeed(m *match.Matcher, title string, e export, url string, kind kube.Kind) *feed {
 	return &feed{
-		queue: w.queue, kind: kind,
+		queue: w.queue, kind: kind, health: event.Health{Area: event.AreaSync, Name: title, Shard: w.shardName(url)},
 		endpoint: func(ctx context.Context) (kube.Endpoint, error) { return w.reach(ctx, e, url) },
-		saw:      func(s sighting, now moment) { m.sawInKCP(url, s, now) },
-		listed:   func(_ string, all []sighting, at instant) { m.listedInKCP(url, all, at) },
-		lost:     func(at instant) { m.lostShard(url, at) },
+		saw:      func(seen match.Observation, now match.Moment) { m.SawOrigin(url, seen, now) },
+		listed:   func(list match.List) { m.ListedOrigins(url, list) },
+		lost:     func(since time.Time) { m.LostShard(url, since) },
 	}
 }
 
-func (w *Watcher) serviceFeed(m *matcher, index int, kind kube.Kind) *feed {
+func (w *Watcher) serviceFeed(m *match.Matcher, title string, index int, kind kube.Kind) *feed {
 	return &feed{
-		queue: w.queue, kind: kind,
+		queue: w.queue, kind: kind, health: event.Health{Area: event.AreaSync, Name: title, Helper: true}, // copies alone tell nothing
 		endpoint: func(context.Context) (kube.Endpoint, error) { return w.Services[index].Server(), nil },
-		saw:      func(s sighting, now moment) { m.sawCopy(index, s, now) },
-		listed:   func(resource string, all []sighting, at instant) { m.listedCopies(index, resource, all, at) },
-		lost:     func(instant) { m.lostService(index) },
+		saw:      func(seen match.Observation, now match.Moment) { m.SawCopy(index, seen, now) },
+		listed:   func(list match.List) { m.ListedCopies(index, list) },
+		lost:     func(since time.Time) { m.LostService(index, since) },
 	}
 }
 
 // start announces the feed, and returns the function that runs it.
-func (f *feed) start(name string, d digester) func(context.Context) {
-	source := f.queue.Announce(event.Health{Area: event.AreaSync, Name: name, Helper: d.isCopy}) // copies alone tell nothing
+func (f *feed) start(d match.Digester) func(context.Context) {
+	source := f.queue.Announce(f.health)
 	// A report goes through the queue, so that OK comes after what was listed.
 	report := func(err error) {
 		err = kube.Expected(err) // it is exported
-		f.queue.do(func(instant) { source.Report(err) })
+		f.queue.do(func(time.Time) { source.Report(err) })
 	}
 	return func(ctx context.Context) {
 		defer f.retire(ctx, source)
@@ -72,18 +80,36 @@ func (f *feed) start(name string, d digester) func(context.Context) {
 		}) {
 			return
 		}
-		c.Path, d.statusGoesDown = resource.Path, !resource.HasStatus
-		if d.isCopy {
-			c.Labels = RemoteCluster
+		c.Path, d.StatusGoesDown = resource.Path, !resource.HasStatus
+		if d.Copies {
+			c.Labels, f.schema = d.Syncer.PairingLabel, schemaReader(ctx, c.Endpoint, resource)
 		}
 		f.listing, f.watching, f.resource = d, d, path.Base(resource.Path)+"."+f.kind.Group
 		(&kube.Stream{Collection: c, Clock: f.queue.Clock, Handler: f, Report: report}).Run(ctx)
 	}
 }
 
+// schemaReader returns a function that reads a schema. Its first answer is fetched at once, beside the first list.
+func schemaReader(ctx context.Context, e kube.Endpoint, resource kube.Resource) func() match.Schema {
+	read := func() match.Schema {
+		schema, err := kube.SchemaOf(ctx, e, resource)
+		if err != nil {
+			return nil // the matcher says so if an object needs it
+		}
+		return schema
+	}
+	next := sync.OnceValue(read)
+	go next()
+	return func() match.Schema {
+		schema := next()
+		next = read
+		return schema
+	}
+}
+
 func (f *feed) retire(ctx context.Context, source *kube.Source) {
 	done := make(chan struct{})
-	f.queue.do(func(at instant) {
+	f.queue.do(func(at time.Time) {
 		defer close(done)
 		if source.Close(ctx) {
 			f.lost(at)
@@ -93,53 +119,78 @@ func (f *feed) retire(ctx context.Context, source *kube.Source) {
 }
 
 func (f *feed) Item(raw []byte) error {
-	if s, ok := f.listing.sight(gjson.ParseBytes(raw)); ok {
-		f.items = append(f.items, s)
+	if seen, ok := f.listing.Digest(gjson.ParseBytes(raw)); ok {
+		f.items = append(f.items, seen)
 	}
 	return nil
 }
 
-func (f *feed) Listed() {
-	items := f.items
+func (f *feed) Listed(skew time.Duration) {
+	list := match.List{Objects: f.items, Skew: skew, Resource: f.resource}
+	if f.schema != nil {
+		list.Schema = f.schema()
+	}
 	f.items = nil
-	f.queue.do(func(at instant) { f.listed(f.resource, items, at) })
+	f.lists++
+	f.queue.do(func(at time.Time) {
+		list.At = at
+		f.listed(list)
+	})
 }
 
-func (f *feed) Broke() {
+func (f *feed) Broke(since time.Time) {
 	f.items = nil
-	f.queue.do(f.lost)
+	f.queue.do(func(time.Time) { f.lost(since) })
 }
 
 func (f *feed) Event(a kube.Arrival) {
-	now := moment{instantOf(a.At), a.Late || a.At.Before(f.lateUntil)}
-	if !f.queue.offer(func() {
-		if s, ok := f.watching.sight(a.Object()); ok {
-			if a.Deleted {
-				s.state = state{}
-			}
-			f.saw(s, now)
+	now := f.momentOf(a)
+	hadRoom := f.queue.offer(func() {
+		seen, ok := f.watching.Digest(a.Object())
+		if a.Deleted {
+			seen = seen.Deleted()
 		}
-	}) {
-		f.lateUntil = f.queue.Clock.Now().Add(catchUp)
+		if ok {
+			f.saw(seen, now)
+		}
+	})
+	if !hadRoom {
+		if !a.At.Before(f.behindUntil) {
+			f.behindSince = a.At
+		}
+		f.behindUntil = f.queue.Clock.Now().Add(catchUp)
 	}
 }
 
+func (f *feed) momentOf(a kube.Arrival) match.Moment {
+	switch {
+	case a.At.Before(f.behindUntil):
+		return match.Between(f.behindSince, a.At, event.SeenLate)
+	case a.NotBefore.IsZero():
+		return match.At(a.At)
+	case f.lists == 1:
+		return match.Between(a.NotBefore, a.At, event.BeforeStart)
+	}
+	return match.Between(a.NotBefore, a.At, event.InGap)
+}
+
 // followNamespaces tells a matcher which services' filters refuse each namespace of a shard.
-func (w *Watcher) followNamespaces(name, url string, e export, m *matcher, filters []labels.Selector) func(context.Context) {
-	source := w.Announce(event.Health{Area: event.AreaSync, Name: name, Helper: true})
+func (w *Watcher) followNamespaces(name, url string, e export, m *match.Matcher, filters syncagent.Filters) func(context.Context) {
+	source := w.Announce(event.Health{Area: event.AreaSync, Name: name, Shard: w.shardName(url), Helper: true})
+	judge := func(objects []kube.Object) (namespaces []match.Namespace) {
+		for _, o := range objects {
+			meta := o.Metadata
+			namespaces = append(namespaces, match.Namespace{
+				Cluster: meta.Annotations[kube.ClusterAnnotation], Name: meta.Name, RefusedBy: filters.Refusals(labels.Set(meta.Labels)),
+			})
+		}
+		return namespaces
+	}
 	return func(ctx context.Context) {
 		defer source.Close(ctx)
 		followIn(ctx, w, e, url, "/api/v1/namespaces", source, func(u kube.Update[kube.Object]) {
-			keyOf := func(o kube.Object) key { return key{o.Metadata.Annotations[kube.ClusterAnnotation], o.Metadata.Name} }
-			refusedBy := make(map[key]uint64, len(u.Items))
-			for _, namespace := range u.Items {
-				refusedBy[keyOf(namespace)] = refusalsOf(filters, namespace.Metadata.Labels)
-			}
-			var gone []key
-			for _, namespace := range u.Removed {
-				gone = append(gone, keyOf(namespace))
-			}
-			w.queue.do(func(at instant) { m.sawNamespaces(refusedBy, gone, at) })
+			present, gone := judge(u.Items), judge(u.Removed)
+			w.queue.do(func(at time.Time) { m.SawNamespaces(present, gone, at) })
 		})
 	}
 }

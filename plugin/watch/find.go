@@ -111,11 +111,21 @@ func (s *search) run(ctx context.Context) error {
 	visits.Wait()
 	switch {
 	case s.failed != nil || s.hits > 0:
+		s.noteRefusals()
 		return s.failed
 	case len(s.refused) > 0:
 		return s.refusal()
 	}
 	return kube.Absent("no export that api-syncagent serves was found in %d workspaces; name one with --export PATH:NAME", s.visited)
+}
+
+// noteRefusals says that exports may have been missed, although some were found.
+func (s *search) noteRefusals() {
+	if len(s.refused) > 0 {
+		s.Emit(event.Note{Area: event.AreaSync, Key: SearchName, Gap: true, Text: fmt.Sprintf(
+			"%d workspaces, such as %s, refused the search for exports, so those in and below them are not followed; name the exports with --export PATH:NAME",
+			len(s.refused), slices.Min(slices.Collect(maps.Keys(s.refused))))})
+	}
 }
 
 // refusal names the first closed workspace, and keeps a few more for doctor.

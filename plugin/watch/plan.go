@@ -7,11 +7,12 @@ import (
 	"maps"
 	"slices"
 	"strings"
-
-	"k8s.io/apimachinery/pkg/labels"
+	"time"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/match"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/syncer/syncagent"
 )
 
 type resourceKey struct {
@@ -21,11 +22,13 @@ type resourceKey struct {
 
 // resource is one resource of one export, as it was last planned.
 type resource struct {
-	matcher *matcher
+	matcher *match.Matcher
 	// title names it among the sources.
 	title string
-	// layout and rules tell when the matcher, or its feeds, must be set up again.
-	layout, rules string
+	// layout tells when the matcher must be arranged again.
+	layout string
+	// paired says that a service cluster publishes it.
+	paired bool
 }
 
 // plan holds the tasks that should run. A task is started again when its key changes.
@@ -33,6 +36,8 @@ type plan struct {
 	tasks     map[string]func() func(context.Context)
 	resources map[resourceKey]*resource
 	alone     map[Ref]bool
+	// disabled names the PublishedResources that are followed although their synchronization is off.
+	disabled []string
 }
 
 // replan makes a change to what is known, and then starts and stops watches to match.
@@ -54,14 +59,15 @@ func (w *Watcher) replan(ctx context.Context, change func()) {
 	w.tasks.Keep(ctx, slices.Sorted(maps.Keys(p.tasks)), func(key string) func(context.Context) { return p.tasks[key]() })
 	for key, r := range w.resources {
 		if p.resources[key] == nil {
-			w.queue.do(func(at instant) {
-				r.matcher.arrange(layout{}, at)
+			w.queue.do(func(at time.Time) {
+				r.matcher.Arrange(match.Layout{}, at)
 				delete(w.queue.matchers, r.matcher)
 			})
 		}
 	}
 	w.resources = p.resources
 	w.note("unbound", unbound, "no workspace is bound to %s yet")
+	w.note("disabled", p.disabled, "synchronization is disabled in the PublishedResource %s, so changes wait")
 	var alone []string
 	for ref := range p.alone {
 		alone = append(alone, ref.String())
@@ -85,40 +91,53 @@ func (w *Watcher) note(key string, exports []string, text string) {
 }
 
 func (w *Watcher) planExport(p *plan, e export) {
-	published := map[string][]*Published{}
+	published := map[string][]*syncagent.Published{}
 	alone := true
 	for _, schema := range e.schemas {
-		published[schema] = make([]*Published, len(w.Services))
-		// When a CRD changes, the PublishedResource names its new schema a moment before the export does.
-		publishes := func(p Published) bool {
-			return p.Status.ResourceSchemaName == schema || w.served[e.Ref] && resourceOf(p.Status.ResourceSchemaName) == resourceOf(schema)
-		}
-		for i, all := range w.published {
-			if j := slices.IndexFunc(all, publishes); j >= 0 {
-				alone = false
-				if all[j].enabled() {
-					published[schema][i] = &all[j]
-				}
-			}
-		}
+		published[schema] = w.publishersOf(e, schema)
+		alone = alone && published[schema] == nil
 	}
-	// An export that was served keeps its columns while its last PublishedResource is replaced.
-	if w.served[e.Ref] = w.served[e.Ref] || !alone; !w.served[e.Ref] {
+	if alone {
 		p.alone[e.Ref] = true
 	}
-	alone = p.alone[e.Ref]
 	for _, url := range e.endpoints {
 		name := fmt.Sprintf("workspaces of %s on %s", e.Ref, w.shardName(url))
 		p.tasks[fmt.Sprint("bindings", url, alone)] = func() func(context.Context) { return w.followBindings(name, url, e, alone) }
 	}
 	for _, schema := range e.schemas {
-		name := resourceOf(schema)
-		if alone {
-			w.planResource(p, e, name, nil)
-		} else if cmp.Or(published[schema]...) != nil {
-			w.planResource(p, e, name, published[schema])
+		w.planResource(p, e, resourceOf(schema), published[schema])
+	}
+}
+
+// publishersOf returns each service cluster's PublishedResource for a schema of an export, or nil if none has one.
+// One that is disabled counts only if no other is enabled: the tenants' changes then wait for it.
+func (w *Watcher) publishersOf(e export, schema string) []*syncagent.Published {
+	// When a CRD changes, the PublishedResource names its new schema a moment before the export does.
+	known := w.resources[resourceKey{e.Ref, resourceOf(schema)}]
+	publishes := func(p syncagent.Published) bool {
+		name := p.Status.ResourceSchemaName
+		return name == schema || known != nil && known.paired && resourceOf(name) == resourceOf(schema)
+	}
+	for _, enabled := range []bool{true, false} {
+		published := make([]*syncagent.Published, len(w.Services))
+		for i, all := range w.published {
+			if j := slices.IndexFunc(all, func(p syncagent.Published) bool { return publishes(p) && p.Enabled() == enabled }); j >= 0 {
+				published[i] = &all[j]
+			}
+		}
+		if cmp.Or(published...) != nil {
+			return published
 		}
 	}
+	return nil
+}
+
+// sharesCopies reports whether a service cluster publishes a kind as another resource too.
+func (w *Watcher) sharesCopies(service int, p *syncagent.Published) bool {
+	return slices.ContainsFunc(w.published[service], func(other syncagent.Published) bool {
+		sameKind := other.Local().Group == p.Local().Group && other.Local().Kind == p.Local().Kind
+		return sameKind && resourceOf(other.Status.ResourceSchemaName) != resourceOf(p.Status.ResourceSchemaName)
+	})
 }
 
 // resourceOf returns PLURAL.GROUP of a schema's name, which has a version before that.
@@ -130,7 +149,10 @@ func resourceOf(schema string) string {
 func (w *Watcher) resource(p *plan, key resourceKey) *resource {
 	r := w.resources[key]
 	if r == nil {
-		r = &resource{matcher: newMatcher(key.name, w.Sink, w.queue.nextID), title: key.name}
+		r = &resource{title: key.name, matcher: match.New(match.Config{
+			Resource: key.name, Syncer: syncagent.Syncer(nil), Sink: w.Sink, NextID: w.queue.nextID,
+			ShardOf: func(cluster string) string { return w.queue.shards[boundWorkspace{key.export, cluster}] },
+		})}
 		for _, others := range []map[resourceKey]*resource{w.resources, p.resources} {
 			for _, other := range others {
 				if other.title == key.name {
@@ -138,46 +160,46 @@ func (w *Watcher) resource(p *plan, key resourceKey) *resource {
 				}
 			}
 		}
-		w.queue.do(func(instant) { w.queue.matchers[r.matcher] = true })
+		w.queue.do(func(time.Time) { w.queue.matchers[r.matcher] = true })
 	}
 	p.resources[key] = r
 	return r
 }
 
 // planResource plans one resource. published has each service's PublishedResource or nil, and is empty for kcp's side alone.
-func (w *Watcher) planResource(p *plan, e export, name string, published []*Published) {
+func (w *Watcher) planResource(p *plan, e export, name string, published []*syncagent.Published) {
 	r := w.resource(p, resourceKey{e.Ref, name})
+	r.paired = published != nil
 	m := r.matcher
 	plural, group, _ := strings.Cut(name, ".")
 	kind := kube.Kind{Group: group, Plural: plural}
-	l := layout{agent: e.agent, shards: e.endpoints}
-	filters, namespaceFilters := make([]labels.Selector, len(published)), make([]labels.Selector, len(published))
+	filters, namespaceFilters := syncagent.FiltersOf(published)
+	layout := match.Layout{Agent: e.agent, Shards: e.endpoints, ExpectsCopies: !r.paired && len(w.Services) > 0 && e.agent != ""}
 	for i, pr := range published {
-		l.offers = append(l.offers, offer{name: w.Services[i].Name(), published: pr != nil})
+		service := match.Service{Name: w.Services[i].Name(), Published: pr != nil, FiltersObjects: filters[i] != nil, FiltersNamespaces: namespaceFilters[i] != nil}
 		if pr != nil {
-			kind.Version = cmp.Or(kind.Version, pr.kcpVersion())
-			filters[i], namespaceFilters[i] = selector(pr.Spec.Filter.Resource), selector(pr.Spec.Filter.Namespace)
-			l.offers[i].filtersNamespaces = namespaceFilters[i] != nil
+			kind.Version, service.SharesCopies = cmp.Or(kind.Version, pr.KCPVersion()), w.sharesCopies(i, pr)
+			if !pr.Enabled() {
+				p.disabled = append(p.disabled, pr.Metadata.Name+" of "+service.Name)
+			}
 		}
+		layout.Services = append(layout.Services, service)
 	}
-	if text := fmt.Sprint(l); text != r.layout {
+	if text := fmt.Sprint(layout); text != r.layout {
 		r.layout = text
-		w.queue.do(func(at instant) { m.arrange(l, at) })
+		w.queue.do(func(at time.Time) { m.Arrange(layout, at) })
 	}
-	mutations := mutationsOf(published)
+	mutations := syncagent.MutationsOf(published)
 	rules := fmt.Sprint(kind, mutations, filters, namespaceFilters)
-	if r.rules != "" && r.rules != rules {
-		w.Emit(event.Note{Area: event.AreaSync, Key: "rules " + r.title, Gap: true, Text: fmt.Sprintf(
-			"%s: listed again at %s, as its PublishedResource changed; what changed meanwhile gives no sample", r.title, event.TimeOfDay(w.Clock.Now()))})
-	}
-	r.rules = rules
 
+	origins := match.Digester{Syncer: syncagent.Syncer(nil), Mutations: mutations}
+	if filters.Any() {
+		origins.Refusals = func(labels match.Entries) uint64 { return filters.Refusals(labels) }
+	}
 	for _, url := range e.endpoints {
 		title := r.title + " on " + w.shardName(url)
-		p.tasks[fmt.Sprint("objects", name, url, rules)] = func() func(context.Context) {
-			return w.shardFeed(m, e, url, kind).start(title, digester{mutations: mutations, filters: filters})
-		}
-		if slices.ContainsFunc(namespaceFilters, isFilter) {
+		p.tasks[fmt.Sprint("objects", name, url, rules)] = func() func(context.Context) { return w.shardFeed(m, title, e, url, kind).start(origins) }
+		if namespaceFilters.Any() {
 			p.tasks[fmt.Sprint("namespaces", name, url, rules)] = func() func(context.Context) {
 				return w.followNamespaces("namespaces for "+title, url, e, m, namespaceFilters)
 			}
@@ -185,8 +207,9 @@ func (w *Watcher) planResource(p *plan, e export, name string, published []*Publ
 	}
 	for i, pr := range published {
 		if pr != nil {
-			p.tasks[fmt.Sprint("copies", e.Ref, name, i, pr.Local(), mutations)] = func() func(context.Context) {
-				return w.serviceFeed(m, i, pr.Local()).start(r.title+" in "+w.Services[i].Name(), digester{isCopy: true, mutations: mutations})
+			p.tasks[fmt.Sprint("copies", e.Ref, name, i, pr.Local(), mutations, pr.Spec.EnableWorkspacePaths)] = func() func(context.Context) {
+				copies := match.Digester{Syncer: syncagent.Syncer(pr), Copies: true, Mutations: mutations}
+				return w.serviceFeed(m, r.title+" in "+w.Services[i].Name(), i, pr.Local()).start(copies)
 			}
 		}
 	}

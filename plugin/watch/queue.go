@@ -8,6 +8,7 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/clock"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/match"
 )
 
 const (
@@ -21,12 +22,32 @@ type queue struct {
 	kube.Env
 	work chan func()
 	// The rest belongs to that goroutine.
-	matchers map[*matcher]bool
-	lastID   uint64
+	matchers map[*match.Matcher]bool
+	// shards holds the virtual workspace through which each workspace is bound to an export.
+	shards map[boundWorkspace]string
+	lastID uint64
 }
 
 func newQueue(env kube.Env) *queue {
-	return &queue{Env: env, work: make(chan func(), queueLength), matchers: map[*matcher]bool{}}
+	return &queue{Env: env, work: make(chan func(), queueLength), matchers: map[*match.Matcher]bool{}, shards: map[boundWorkspace]string{}}
+}
+
+type boundWorkspace struct {
+	export  Ref
+	cluster string
+}
+
+// bind takes the virtual workspace of a workspace, or "" if it is no longer bound.
+func (q *queue) bind(w boundWorkspace, url string) {
+	q.do(func(at time.Time) {
+		q.shards[w] = url
+		if url == "" {
+			delete(q.shards, w)
+		}
+		for m := range q.matchers {
+			m.SawBinding(w.cluster, at)
+		}
+	})
 }
 
 // run works until the queue is closed.
@@ -34,12 +55,14 @@ func (q *queue) run() {
 	for work := range q.work {
 		work()
 	}
-	q.tick(instantOf(q.Clock.Now()), true)
+	for m := range q.matchers {
+		m.Finish(q.Clock.Now())
+	}
 }
 
 // do hands over work, with the time at which it was handed over.
-func (q *queue) do(work func(at instant)) {
-	at := instantOf(q.Clock.Now())
+func (q *queue) do(work func(at time.Time)) {
+	at := q.Clock.Now()
 	q.work <- func() { work(at) }
 }
 
@@ -50,7 +73,7 @@ func (q *queue) offer(work func()) bool {
 		return true
 	default:
 	}
-	q.Emit(event.Note{Area: event.AreaSync, Key: "behind", Gap: true, Text: fmt.Sprintf(
+	q.Emit(event.Note{Area: event.AreaSync, Key: "behind", Text: fmt.Sprintf(
 		"this process fell behind the watches at %s, and what it saw late gives no sample; give it more CPU, or follow fewer exports with --export",
 		event.TimeOfDay(q.Clock.Now()))})
 	q.work <- work
@@ -59,13 +82,13 @@ func (q *queue) offer(work func()) bool {
 
 func (q *queue) ticks(ctx context.Context) {
 	for clock.Sleep(ctx, tickEvery) {
-		q.do(func(at instant) { q.tick(at, false) })
+		q.do(q.tick)
 	}
 }
 
-func (q *queue) tick(at instant, final bool) {
+func (q *queue) tick(at time.Time) {
 	for m := range q.matchers {
-		m.tick(at, final)
+		m.Tick(at)
 	}
 }
 

@@ -8,11 +8,9 @@ import (
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/syncer/syncagent"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/task"
 )
-
-// MostServices is the number of service clusters that one run can watch.
-const MostServices = 64
 
 // Watcher follows exports and the service clusters that serve them.
 type Watcher struct {
@@ -29,10 +27,9 @@ type Watcher struct {
 	mu        sync.Mutex
 	providers map[string]*provider
 	// published holds each service's PublishedResources, and heard those that have answered or failed.
-	published [][]Published
+	published [][]syncagent.Published
 	heard     map[int]bool
 	resources map[resourceKey]*resource
-	served    map[Ref]bool
 	notes     map[string]string
 	tasks     task.Set[string]
 }
@@ -42,8 +39,8 @@ func (w *Watcher) Start() func(context.Context) {
 	w.queue = newQueue(w.Env)
 	w.workspaces = &workspaces{Env: w.Env, paths: w.Paths, bound: map[string]map[binding]bool{}}
 	w.providers, w.resources = map[string]*provider{}, map[resourceKey]*resource{}
-	w.published, w.heard = make([][]Published, len(w.Services)), map[int]bool{}
-	w.served, w.notes = map[Ref]bool{}, map[string]string{}
+	w.published, w.heard = make([][]syncagent.Published, len(w.Services)), map[int]bool{}
+	w.notes = map[string]string{}
 
 	runs := []func(context.Context){w.queue.ticks}
 	for i := range w.Services {
@@ -73,13 +70,13 @@ func (w *Watcher) followPublished(index int) func(context.Context) {
 	service := w.Services[index]
 	source := w.Announce(event.Health{Area: event.AreaSync, Name: "PublishedResources in " + service.Name(), Helper: true})
 	return func(ctx context.Context) {
-		kube.Mirror(ctx, w.Env, kube.Collection{Endpoint: service.Server(), Path: PublishedPath}, func(err error) {
+		kube.Mirror(ctx, w.Env, kube.Collection{Endpoint: service.Server(), Path: syncagent.PublishedPath}, func(err error) {
 			w.replan(ctx, func() { w.heard[index] = true })
 			if kube.Is(err, event.Absent) {
 				err = kube.Absent("there are none, so api-syncagent does not run there; check --service-context")
 			}
 			source.Report(err)
-		}, func(all []Published) {
+		}, func(all []syncagent.Published) {
 			w.replan(ctx, func() { w.published[index], w.heard[index] = all, true })
 		})
 	}

@@ -20,7 +20,7 @@ type workspaces struct {
 	bound map[string]map[binding]bool
 }
 
-type binding struct{ url, name string }
+type binding struct{ url, shard, name string }
 
 // set adds or removes one binding, and tells of its workspace.
 func (ws *workspaces) set(cluster string, b binding, present, alone bool, path string) {
@@ -35,7 +35,7 @@ func (ws *workspaces) set(cluster string, b binding, present, alone bool, path s
 	if ws.bound[cluster][b] = alone; !present {
 		delete(ws.bound[cluster], b)
 	}
-	e := event.Workspace{Cluster: cluster, Path: path, Gone: len(ws.bound[cluster]) == 0}
+	e := event.Workspace{Cluster: cluster, Path: path, Shard: b.shard, Gone: len(ws.bound[cluster]) == 0}
 	for _, alone := range ws.bound[cluster] {
 		e.Alone, e.Paired = e.Alone || alone, e.Paired || !alone
 	}
@@ -48,6 +48,7 @@ func (ws *workspaces) set(cluster string, b binding, present, alone bool, path s
 // followBindings tells of the workspaces that one shard has for an export.
 func (w *Watcher) followBindings(name, url string, e export, alone bool) func(context.Context) {
 	source := w.Announce(event.Health{Area: event.AreaSync, Name: name, Optional: true})
+	shard := w.shardName(url)
 	type place struct{ cluster, name string }
 	placeOf := func(o kube.Object) place {
 		return place{o.Metadata.Annotations[kube.ClusterAnnotation], o.Metadata.Name}
@@ -55,15 +56,19 @@ func (w *Watcher) followBindings(name, url string, e export, alone bool) func(co
 	known := map[place]bool{}
 	remove := func(p place) {
 		delete(known, p)
-		w.workspaces.set(p.cluster, binding{url, p.name}, false, alone, "")
+		w.workspaces.set(p.cluster, binding{url, shard, p.name}, false, alone, "")
+		w.queue.bind(boundWorkspace{e.Ref, p.cluster}, "")
 	}
 	return func(ctx context.Context) {
 		followIn(ctx, w, e, url, bindingsPath, source, func(u kube.Update[kube.Object]) {
 			listed := make(map[place]bool, len(u.Items))
 			for _, o := range u.Items {
 				p := placeOf(o)
+				if !known[p] {
+					w.queue.bind(boundWorkspace{e.Ref, p.cluster}, url)
+				}
 				known[p], listed[p] = true, true
-				w.workspaces.set(p.cluster, binding{url, p.name}, true, alone, o.Metadata.Annotations[kube.PathAnnotation])
+				w.workspaces.set(p.cluster, binding{url, shard, p.name}, true, alone, o.Metadata.Annotations[kube.PathAnnotation])
 			}
 			for _, o := range u.Removed {
 				remove(placeOf(o))

@@ -13,7 +13,8 @@ import (
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/watch"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/match"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/syncer/syncagent"
 )
 
 const (
@@ -73,7 +74,7 @@ func (c Cluster) located(ctx context.Context, owners map[string]string) error {
 }
 
 func (c Cluster) copied(ctx context.Context, owners map[string]string) error {
-	published, err := kube.List[watch.Published](ctx, kube.Collection{Endpoint: c.Server(), Path: watch.PublishedPath})
+	published, err := kube.List[syncagent.Published](ctx, kube.Collection{Endpoint: c.Server(), Path: syncagent.PublishedPath})
 	if kube.Is(err, event.Absent) {
 		return nil
 	}
@@ -82,18 +83,19 @@ func (c Cluster) copied(ctx context.Context, owners map[string]string) error {
 		if err != nil {
 			return err
 		}
-		copies, err := kube.List[kube.Object](ctx, kube.Collection{Endpoint: c.Server(), Path: resource.Path, Labels: watch.RemoteCluster})
+		copies, err := kube.List[kube.Object](ctx, kube.Collection{Endpoint: c.Server(), Path: resource.Path, Labels: syncagent.ClusterLabel})
 		if err != nil {
 			return err
 		}
 		for _, found := range copies {
-			namespace, cluster := found.Metadata.Namespace, found.Metadata.Labels[watch.RemoteCluster]
+			origin := p.OriginOf(match.EntriesOf(found.Metadata.Labels), match.EntriesOf(found.Metadata.Annotations))
+			namespace, cluster := found.Metadata.Namespace, origin.Cluster
 			if known := owners[namespace]; known != "" && known != cluster {
 				owners[namespace] = mixed
 				continue
 			}
-			if path := found.Metadata.Annotations[watch.RemotePath]; path != "" && owners[namespace] == "" {
-				c.Scraper.Emit(event.Path{Cluster: cluster, Path: path})
+			if origin.Path != "" && owners[namespace] == "" {
+				c.Scraper.Emit(event.Path{Cluster: cluster, Path: origin.Path, FromCopy: true})
 			}
 			owners[namespace] = cluster
 		}

@@ -1,10 +1,12 @@
-package watch
+package match_test
 
 import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/match"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/standin"
 )
 
@@ -53,8 +55,8 @@ func run(t *testing.T, scenarios []scenario) {
 			}
 			r := newRig(t, resources...)
 			s.play(r)
-			if r.after(60_000); !slices.Equal(r.ended, s.ended) || !slices.Equal(r.pending(), s.pending) {
-				t.Errorf("ended %q and pending %q, want %q and %q", r.ended, r.pending(), s.ended, s.pending)
+			if r.after(60_000); !slices.Equal(r.ended(), s.ended) || !slices.Equal(r.pending(), s.pending) {
+				t.Errorf("ended %q and pending %q, want %q and %q", r.ended(), r.pending(), s.ended, s.pending)
 			}
 		})
 	}
@@ -124,10 +126,22 @@ func TestWhatLands(t *testing.T) {
 				r.after(10 * (i + 1)).copy(w)
 			}
 		}},
-		{name: "a value that the copy has long had is no change", play: func(r *rig) {
+		{name: "a value that the copy has long had is no change", ended: []string{"update needless"}, play: func(r *rig) {
 			r.listKCP(size1.Original())
 			r.listService(0, spec(`"size":1,"zone":"a"`).Copy())
 			r.after(10).kcp(spec(`"size":1,"zone":"a"`))
+		}},
+		{name: "removing the last label takes the copy out of the watch for 5 s", ended: []string{"update landed 20"}, play: func(r *rig) {
+			r.synced(gold)
+			r.kcp(size1)
+			r.after(20).copyGone(gold)
+			r.after(5000).copy(size1)
+		}},
+		{name: "a copy that has lost its annotations is still the same copy", ended: []string{"update landed 20"}, play: func(r *rig) {
+			r.synced(size1)
+			r.kcp(size2)
+			r.after(20).see(0, strings.Replace(size2.Copy(), `"annotations"`, `"none"`, 1), false)
+			r.after(5000).copy(size2)
 		}},
 		{name: "equal names in two workspaces, and cluster-scoped", ended: []string{"create landed 70"}, pending: []string{"create service0", "create service0"}, play: func(r *rig) {
 			other := edited(size1, func(w *standin.Widget) { w.Cluster = "b" })
@@ -148,7 +162,7 @@ func TestMutations(t *testing.T) {
 			r.kcp(spec(`"color":"b"`))
 			r.after(25).copy(spec(`"color":"dark-b"`))
 		}},
-		{name: "and is never pending, nor timed by a later change", published: published, ended: []string{"update landed 25"}, play: func(r *rig) {
+		{name: "and is never pending, nor timed by a later change", published: published, ended: []string{"update mutated", "update landed 25"}, play: func(r *rig) {
 			r.synced(spec(`"color":"a"`))
 			r.kcp(spec(`"color":"b"`))
 			r.after(600_000).kcp(spec(`"color":"b","size":2`))
@@ -173,10 +187,10 @@ func TestMutations(t *testing.T) {
 
 func TestWhatIsDropped(t *testing.T) {
 	run(t, []scenario{
-		{name: "undone before it syncs", ended: []string{"update dropped 400"}, play: func(r *rig) {
+		{name: "undone before it syncs", ended: []string{"update dropped 1400", "update needless"}, play: func(r *rig) {
 			r.synced(size1)
 			r.kcp(size2)
-			r.after(400).kcp(size1)
+			r.after(1400).kcp(size1)
 			r.after(100).copy(spec(`"size":1,"zone":"a"`))
 		}},
 		{name: "undone while its write is under way", ended: []string{"update landed 30", "update landed 45"}, play: func(r *rig) {
@@ -218,7 +232,7 @@ func TestStartAndGaps(t *testing.T) {
 			r.listKCP(size1.Original(), other("x", deleting).Original(), other("y", size1).Original())
 			r.listService(0, other("x", size1).Copy(), other("y", status(`"n":1`)).Copy(), other("orphan", status(`"n":1`)).Copy())
 		}},
-		{name: "and gives no sample", play: func(r *rig) {
+		{name: "and gives no sample", ended: []string{"create before_start"}, play: func(r *rig) {
 			r.listService(0)
 			r.listKCP(size1.Original())
 			r.after(100).copy(size1)
@@ -227,39 +241,39 @@ func TestStartAndGaps(t *testing.T) {
 			r.listKCP(size1.Original())
 			r.kcp(size2)
 		}},
-		{name: "what landed in a gap gives no sample, and what lands later does", ended: []string{"create landed 9000"}, play: func(r *rig) {
+		{name: "what landed in a gap gives no sample, and what lands later does", ended: []string{"update gap", "create landed 9000"}, play: func(r *rig) {
 			r.synced(size1)
 			r.kcp(size2)
 			r.kcp(other("x", size1))
-			r.lostService(0)
+			r.LostService(0, r.now)
 			r.after(8000).listService(0, size2.Copy())
 			r.after(1000).copy(other("x", size1))
 		}},
-		{name: "what started in a gap gives no sample", play: func(r *rig) {
+		{name: "what started in a gap gives no sample", ended: []string{"update gap"}, play: func(r *rig) {
 			r.synced(size1)
-			r.lostShard(testShard, r.now)
+			r.LostShard(testShard, r.now)
 			r.after(8000).listKCP(size2.Original())
 			r.after(50).copy(size2)
 		}},
 		{name: "copies of a lost shard are not judged", play: func(r *rig) {
 			r.synced(size1)
-			r.lostShard(testShard, r.now)
+			r.LostShard(testShard, r.now)
 			r.after(10).copy(status(`"n":1`))
 		}},
-		{name: "a whole life while the service is out of sight is not dropped", play: func(r *rig) {
-			r.listEmpty().lostService(0)
+		{name: "a whole life while the service is out of sight is not dropped", ended: []string{"create gap", "delete gap"}, play: func(r *rig) {
+			r.listEmpty().LostService(0, r.now)
 			r.kcp(size1)
 			r.after(100).kcp(deleting)
 			r.after(100).kcpGone(deleting)
 			r.after(500).listService(0)
 		}},
-		{name: "made again in a gap", pending: []string{"create service0>"}, play: func(r *rig) {
+		{name: "made again in a gap", ended: []string{"delete gap"}, pending: []string{"create service0>"}, play: func(r *rig) {
 			r.synced(size1)
-			r.lostShard(testShard, r.now)
+			r.LostShard(testShard, r.now)
 			r.after(10).copyGone(size1)
 			r.after(8000).listKCP(reborn.Original())
 		}},
-		{name: "a copy that someone deletes is missing", pending: []string{"create service0>"}, play: func(r *rig) {
+		{name: "a copy that someone deletes is missing", pending: []string{"create service0"}, play: func(r *rig) {
 			r.synced(size1)
 			r.copyGone(size1)
 		}},
@@ -282,9 +296,15 @@ func TestWhoOwes(t *testing.T) {
 			r.copy(status(`"n":1`))
 		}},
 		{name: "a namespace filter", published: []string{`,"filter":{"namespace":{"matchLabels":{"sync":"on"}}}`}, pending: []string{"create service0"}, play: func(r *rig) {
-			r.listEmpty().sawNamespaces(map[key]uint64{{"a", "default"}: 0, {"a", "off"}: 1}, nil, r.now)
+			r.listEmpty().SawNamespaces([]match.Namespace{{Cluster: "a", Name: "default"}, {Cluster: "a", Name: "off", RefusedBy: 1}}, nil, r.now)
 			r.kcp(size1)
 			r.kcp(edited(size1, func(w *standin.Widget) { w.Namespace = "off" }))
+		}},
+		{name: "an object that is seen before its namespace", published: []string{`,"filter":{"namespace":{"matchLabels":{"sync":"on"}}}`}, ended: []string{"create landed 25"}, play: func(r *rig) {
+			r.listEmpty().kcp(size1)
+			r.kcp(edited(size1, func(w *standin.Widget) { w.Namespace = "off" }))
+			r.SawNamespaces([]match.Namespace{{Cluster: "a", Name: "default"}, {Cluster: "a", Name: "off", RefusedBy: 1}}, nil, r.after(5).now)
+			r.after(20).copy(size1)
 		}},
 		{name: "the same resource is published for another export too", published: []string{"", ""}, ended: []string{"create landed 20"}, pending: []string{"update service0"}, play: func(r *rig) {
 			r.listEmpty().kcp(size1)
@@ -300,9 +320,9 @@ func TestWhoOwes(t *testing.T) {
 			r.listKCP(size1.Original())
 			r.listService(0, strings.Replace(edited(size1, func(w *standin.Widget) { w.Cluster = "b" }).Copy(), `"agent"`, `"another"`, 1))
 		}},
-		{name: "its PublishedResource goes", play: func(r *rig) {
+		{name: "its PublishedResource goes", ended: []string{"create unwatched"}, play: func(r *rig) {
 			r.listEmpty().kcp(size1)
-			r.arrange(layout{shards: []string{testShard}, offers: []offer{{name: "service0"}}}, r.now)
+			r.Arrange(match.Layout{Shards: []string{testShard}, Services: []match.Service{{Name: "service0"}}}, r.now)
 		}},
 	})
 }
@@ -317,13 +337,23 @@ func TestKCPAlone(t *testing.T) {
 			r.after(190).kcp(status(`"phase":"Ready"`))
 			r.after(100).kcp(edited(status(`"phase":"Ready"`), func(w *standin.Widget) { w.Generation, w.Spec = 2, `"size":2` }))
 		}},
+		{name: "one that a filter skips is not, once a newer one is picked up", published: []string{}, ended: []string{"pickup landed 15"}, play: func(r *rig) {
+			newer := edited(fresh, func(w *standin.Widget) { w.Name, w.At = "newer", r.now.Add(time.Second) })
+			r.listEmpty().kcp(edited(fresh, func(w *standin.Widget) { w.At = r.now }))
+			r.after(1000).kcp(newer)
+			r.after(15).kcp(edited(newer, func(w *standin.Widget) { w.Unpicked = false }))
+		}},
+		{name: "an older one that is picked up tells nothing", published: []string{}, pending: []string{"pickup"}, play: func(r *rig) {
+			older := edited(size1, func(w *standin.Widget) { w.Name, w.At = "older", r.now.Add(-time.Hour) })
+			r.listKCP(older.Original(), edited(fresh, func(w *standin.Widget) { w.At = r.now.Add(-time.Minute) }).Original())
+		}},
 		{name: "a create that is not picked up is pending", published: []string{}, pending: []string{"pickup"}, play: func(r *rig) { r.listEmpty().kcp(fresh) }},
 	})
 }
 
 func TestStatusGoesDownWithoutItsSubresource(t *testing.T) {
 	run(t, []scenario{{name: "as an update", ended: []string{"update landed 10"}, play: func(r *rig) {
-		r.inKCP.statusGoesDown, r.inService.statusGoesDown = true, true
+		r.origins.StatusGoesDown, r.copies.StatusGoesDown = true, true
 		r.synced(size1)
 		r.kcp(status(`"n":1`))
 		r.after(10).copy(status(`"n":1`))

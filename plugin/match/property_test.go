@@ -1,4 +1,4 @@
-package watch
+package match_test
 
 import (
 	"fmt"
@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/match"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/standin"
 )
 
@@ -29,7 +30,7 @@ func simulate(random *rand.Rand, name string) (writes []write) {
 		values[random.IntN(len(values))] = i + 1
 		w.Spec = fmt.Sprintf(`"a":%d,"nested":{"b":%d},"list":[{"c":%d}],"color":"c%d"`, values[0], values[1], values[2], i)
 		w.Deleting = i == count
-		versions = append(versions, write{at: at, side: -1, widget: w, version: i})
+		versions = append(versions, write{at: at, side: inKCP, widget: w, version: i})
 	}
 	writes = slices.Clone(versions)
 	// A pass reads the latest version, and writes it some time later.
@@ -47,7 +48,7 @@ func simulate(random *rand.Rand, name string) (writes []write) {
 		writes = append(writes, write{at: at, widget: copied, gone: copied.Deleting, version: done})
 	}
 	last := writes[len(writes)-1]
-	writes = append(writes, write{at: last.at + 1 + random.IntN(30), side: -1, widget: last.widget, gone: true, version: last.version})
+	writes = append(writes, write{at: last.at + 1 + random.IntN(30), side: inKCP, widget: last.widget, gone: true, version: last.version})
 	seen := map[int]int{}
 	for i := range writes {
 		writes[i].at = max(writes[i].at+random.IntN(60), seen[writes[i].side]+1)
@@ -95,10 +96,10 @@ func TestSimulatedSyncer(t *testing.T) {
 		}
 		r.after(10_000)
 		slices.Sort(want)
-		if slices.Sort(r.ended); !slices.Equal(r.ended, want) {
-			t.Fatalf("seed %d:\n got %q\nwant %q", seed, r.ended, want)
+		if got := slices.Sorted(slices.Values(r.ended())); !slices.Equal(got, want) {
+			t.Fatalf("seed %d:\n got %q\nwant %q", seed, got, want)
 		}
-		if left := len(r.open) + len(r.objects) + len(r.counts) + len(r.due); left > 0 {
+		if left := len(r.open) + r.Held(); left > 0 {
 			t.Fatalf("seed %d: %d things are still held after every object has gone", seed, left)
 		}
 	}
@@ -118,18 +119,18 @@ func TestChaosLeavesNothingBehind(t *testing.T) {
 			service := random.IntN(2)
 			switch r.after(random.IntN(1200)); random.IntN(16) {
 			case 0:
-				r.lostShard(testShard, r.now)
+				r.LostShard(testShard, r.now)
 			case 1:
-				r.lostService(service)
+				r.LostService(service, r.now)
 			case 2:
 				r.listKCP(w.Original())
 			case 3:
 				r.listService(service, w.Copy())
 			case 4:
-				offers := []offer{{name: "service0", published: random.IntN(3) > 0}, {name: "service1", published: random.IntN(3) > 0}}
-				r.arrange(layout{shards: []string{testShard}[:min(1, random.IntN(5))], offers: offers[:2*min(1, random.IntN(4))]}, r.now)
+				offers := []match.Service{{Name: "service0", Published: random.IntN(3) > 0}, {Name: "service1", Published: random.IntN(3) > 0}}
+				r.Arrange(match.Layout{Shards: []string{testShard}[:min(1, random.IntN(5))], Services: offers[:2*min(1, random.IntN(4))]}, r.now)
 			case 5, 6, 7, 8, 9:
-				r.see(-1, w.Original(), random.IntN(5) == 0)
+				r.see(inKCP, w.Original(), random.IntN(5) == 0)
 			default:
 				r.see(service, w.Copy(), random.IntN(5) == 0)
 			}
@@ -138,12 +139,12 @@ func TestChaosLeavesNothingBehind(t *testing.T) {
 			}
 		}
 		if seed%2 == 0 {
-			r.arrange(layout{}, r.now)
+			r.Arrange(match.Layout{}, r.now)
 		} else {
-			r.listEmpty().after(10_000)
+			r.listEmpty()
 		}
-		if left := len(r.open) + len(r.objects) + len(r.counts); left > 0 {
-			t.Fatalf("seed %d: %d changes, %d objects and %d counts are left", seed, len(r.open), len(r.objects), len(r.counts))
+		if r.after(10_000); r.Held() > 0 || r.amiss() != nil {
+			t.Fatalf("seed %d: %d things are held, and %q is shown", seed, r.Held(), r.amiss())
 		}
 	}
 }

@@ -1,4 +1,4 @@
-package watch
+package match_test
 
 import (
 	"bufio"
@@ -34,13 +34,14 @@ func replayTrace(t *testing.T, name string) *monitor.Snapshot {
 		t.Fatal(err)
 	}
 	r := newRig(t, standin.PublishedResource(map[string]string{"projected": projection}[name])).listEmpty()
-	r.agent = "lab"
+	r.layout.Agent = "lab"
+	r.Arrange(r.layout, r.now)
 	for lines := bufio.NewScanner(text); lines.Scan(); {
 		line := gjson.Parse(lines.Text())
-		r.now = instantOf(line.Get("seen").Time())
-		r.after(0).see(map[string]int{"kcp": -1}[line.Get("side").Str], line.Get("object").Raw, line.Get("type").Str == "DELETED")
+		r.now = line.Get("seen").Time()
+		r.after(0).see(map[string]int{"kcp": inKCP}[line.Get("side").Str], line.Get("object").Raw, line.Get("type").Str == "DELETED")
 	}
-	r.after(8000).take(r.now.time(), event.End{})
+	r.take(r.after(8000).now, event.End{})
 	return r.snapshot
 }
 

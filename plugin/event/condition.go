@@ -1,0 +1,38 @@
+package event
+
+// ObjectState is a lasting way in which an object and its copy disagree, other than by a pending change.
+type ObjectState string
+
+// The states of an object.
+const (
+	// Terminating objects are being deleted, and finalizers hold them.
+	Terminating ObjectState = "terminating"
+	// Drifted objects have a copy on which someone other than the syncer changed a synced field.
+	Drifted ObjectState = "drifted"
+	// Orphaned copies have no origin.
+	Orphaned ObjectState = "orphaned"
+)
+
+// ObjectStates returns the states, in the order of their columns.
+func ObjectStates() []ObjectState { return []ObjectState{Terminating, Drifted, Orphaned} }
+
+// Condition says that an object has been in a state since the event's time. It replaces the object's
+// earlier condition in that scope. An empty State removes it.
+type Condition struct {
+	Scope
+	// Name and Copy are as in Started.
+	Name string `json:"name"`
+	Copy string `json:"copy,omitempty"`
+	// CopyResource is as in Objects.
+	CopyResource string      `json:"copy_resource,omitempty"`
+	State        ObjectState `json:"state,omitempty"`
+	// LowerBound says that the state may be older.
+	LowerBound bool `json:"lower_bound,omitempty"`
+	// Finalizers lists those that hold a terminating object, with commas between them.
+	Finalizers string `json:"finalizers,omitempty"`
+	// Manager and Field tell who changed what on a drifted copy, in lists of the same form.
+	Manager string `json:"manager,omitempty"`
+	Field   string `json:"field,omitempty"`
+}
+
+func (Condition) event() {}

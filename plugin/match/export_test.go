@@ -1,0 +1,6 @@
+package match
+
+// Held returns the number of things that the matcher remembers.
+func (m *Matcher) Held() int {
+	return len(m.workspaces) + len(m.due) + len(m.recounted) + m.origins + m.passedOver
+}

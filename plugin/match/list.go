@@ -1,0 +1,107 @@
+package match
+
+import (
+	"time"
+
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+)
+
+// List is all the objects of one side.
+type List struct {
+	Objects []Observation
+	At      time.Time
+	// Skew is how far the server's clock is ahead of the one that gives At.
+	Skew time.Duration
+	// The rest is for copies: the service cluster's name for the resource, and its schema if that could be read.
+	Resource string
+	Schema   Schema
+}
+
+// ListedOrigins takes all of a shard's objects.
+func (m *Matcher) ListedOrigins(name string, list List) {
+	shard := m.shards[name]
+	if shard == nil {
+		return
+	}
+	wasThere := func(o *object) bool { return o.shard == shard && o.origin.exists }
+	m.takeList(shard, list, wasThere, func(seen Observation, now Moment) { m.SawOrigin(name, seen, now) })
+}
+
+// ListedCopies takes all of a service cluster's copies.
+func (m *Matcher) ListedCopies(index int, list List) {
+	if !m.watches(index) {
+		return
+	}
+	s := m.services[index]
+	s.resource, s.schema = list.Resource, list.Schema
+	wasThere := func(o *object) bool { return o.links[index].copy.exists }
+	m.takeList(&s.side, list, wasThere, func(seen Observation, now Moment) { m.SawCopy(index, seen, now) })
+}
+
+// takeList takes what differs from the last sight of a side as having happened while it was out of sight.
+func (m *Matcher) takeList(where *side, list List, wasThere func(*object) bool, saw func(Observation, Moment)) {
+	at := instantOf(list.At)
+	m.lose(where, at) // nothing is judged by half a list
+	where.skew = instant(list.Skew.Microseconds())
+	now := Moment{0, at, event.BeforeStart}
+	if where.listed {
+		now = Moment{where.lostAt, at, event.InGap}
+	}
+	missing := map[*object]bool{}
+	for o := range m.allObjects {
+		if wasThere(o) {
+			missing[o] = true
+		}
+	}
+	for _, seen := range list.Objects {
+		if len(missing) > 0 {
+			delete(missing, m.find(seen))
+		}
+		saw(seen, now)
+	}
+	for o := range missing {
+		saw(Observation{cluster: o.cluster, name: o.name}, now)
+	}
+	where.listed, where.live, where.listedAt = true, true, at
+	m.doubtEndings(where, now)
+	m.compareAll(at)
+}
+
+// doubtEndings is for the changes that seemed unable to land while a side was out of sight. They may have landed unseen.
+func (m *Matcher) doubtEndings(where *side, gap Moment) {
+	for _, r := range m.due {
+		for p := range m.pairs(r.object) {
+			if where != p.o.shard && where != &p.service().side {
+				continue
+			}
+			for _, f := range []*flow{&p.down, &p.up} {
+				for _, c := range f.open {
+					if c.ending() && c.since.exact() {
+						c.since = Moment{min(c.since.earliest, gap.earliest), gap.latest, gap.doubt}
+					}
+				}
+			}
+		}
+	}
+}
+
+// LostShard says that nothing has been seen of a shard since a time, and nothing will be until it is listed again.
+func (m *Matcher) LostShard(name string, since time.Time) {
+	if shard := m.shards[name]; shard != nil {
+		m.lose(shard, instantOf(since))
+	}
+}
+
+// LostService is LostShard for a service cluster.
+func (m *Matcher) LostService(index int, since time.Time) {
+	if m.watches(index) {
+		m.lose(&m.services[index].side, instantOf(since))
+	}
+}
+
+func (m *Matcher) lose(where *side, since instant) {
+	if where.live {
+		where.live, where.lostAt = false, since
+		m.reviewAll(since)
+	}
+}

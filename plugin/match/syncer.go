@@ -1,0 +1,58 @@
+package match
+
+// Syncer is what the matcher must know of a syncer: the marks that it leaves on objects.
+type Syncer struct {
+	// Finalizer is the one that it adds to each origin. Whoever owns it there is the syncer's field manager.
+	Finalizer string
+	// PairingLabel is a label that it sets on each copy. Whoever owns it there is the syncer's field manager.
+	PairingLabel string
+	// CopiesLabel and CopiesAnnotation report whether a key goes from origin to copy as it is.
+	CopiesLabel, CopiesAnnotation func(key string) bool
+	// OriginOf reads a copy's labels and annotations.
+	OriginOf func(labels, annotations Entries) Reference
+}
+
+// Reference is what a copy says of its origin. Name is empty if the copy does not say it.
+type Reference struct {
+	Cluster, Namespace, Name string
+	// Path is the workspace's path, if the syncer is known to set it.
+	Path string
+	// Agent is the name of the syncer's instance.
+	Agent string
+}
+
+// Entries are an object's labels, or its annotations. They implement labels.Labels.
+type Entries []Entry
+
+// Entry is one label or annotation.
+type Entry struct{ Key, Value string }
+
+// EntriesOf returns the entries of a map.
+func EntriesOf(m map[string]string) (entries Entries) {
+	for key, value := range m {
+		entries = append(entries, Entry{key, value})
+	}
+	return entries
+}
+
+// Lookup returns the value of a key, and whether it is there.
+func (e Entries) Lookup(key string) (string, bool) {
+	for _, entry := range e {
+		if entry.Key == key {
+			return entry.Value, true
+		}
+	}
+	return "", false
+}
+
+// Get returns the value of a key, or "".
+func (e Entries) Get(key string) string {
+	value, _ := e.Lookup(key)
+	return value
+}
+
+// Has reports whether a key is there.
+func (e Entries) Has(key string) bool {
+	_, found := e.Lookup(key)
+	return found
+}
