@@ -45,7 +45,7 @@ linters:
           deny:
             - {pkg: github.com/kcp-metrics, desc: folds know events and nothing else}
         pure:
-          files: ['**/plugin/{latency,series,monitor,view,compare,gate}/*.go', '!$test']
+          files: ['**/plugin/{match,latency,series,monitor,view,compare,gate}/*.go', '!$test']
           deny:
             - {pkg: net, desc: only sources touch the network}
             - {pkg: os, desc: only sources read files}
@@ -62,7 +62,7 @@ linters:
             - {pkg: github.com/kcp-metrics/kubectl-kcp-metrics/plugin/watch, desc: consumers read the snapshot}
             - {pkg: github.com/kcp-metrics/kubectl-kcp-metrics/plugin/workload, desc: consumers read the snapshot}
         sources:
-          files: ['**/plugin/{kube,exposition,scrape,watch,synclog,workload,recording,input,live}/*.go', '!$test']
+          files: ['**/plugin/{kube,exposition,scrape,watch,match,synclog,workload,recording,input,live}/*.go', '!$test']
           deny:
             - {pkg: github.com/kcp-metrics/kubectl-kcp-metrics/plugin/latency, desc: sources only emit events}
             - {pkg: github.com/kcp-metrics/kubectl-kcp-metrics/plugin/series, desc: sources only emit events}

@@ -216,7 +216,9 @@ func (w *world) pass() bool {
 
 // sync lets the agent make a pass every 10 ms until it has nothing left to do.
 func (w *world) sync() {
-	for w.after(10); w.pass(); w.after(10) {
+	w.after(10)
+	for w.pass() {
+		w.after(10)
 	}
 }
 
