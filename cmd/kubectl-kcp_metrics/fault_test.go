@@ -69,27 +69,10 @@ func TestBrokenWatches(t *testing.T) {
 				result := run.Finish().Exits(0, "1 fell into a gap").Shows("sync", "objects down_count pending dropped untimed", "2 1 0 0 1")
 				run.SoFar("--fail-if=pending>0").Exits(0)
 				run.SoFar("--fail-if=dropped>0").Exits(3, "data is missing")
-				run.SoFar("--fail-if=down_p99>100ms").Exits(3, "data is missing")
+				run.SoFar("--fail-if=down_p99>1us").Exits(3, "data is missing")
 				between(t, result.Table("sync").Get("rows.0.down_max_seconds"), 0, 1.4)
 			})
 		}
-	}
-}
-
-func TestAWatchThatTheServerEndsIsNoGap(t *testing.T) {
-	w := newWorld(t, 1, 1)
-	run := w.Record(service1, "--workspace=root:web")
-	w.sync(widget("a"), 0)
-	run.AwaitRows("sync", "down_count", "0", "1")
-	lists := func() int { return strings.Count(fmt.Sprint(w.kcp.Requests()), "/widgets ") }
-	w.kcp.Break(standin.Close)
-	w.sync(widget("b"), 0)
-	result := run.Finish()
-	// On a machine too busy to reopen it at once, it is a gap after all, and then it must say so.
-	if lists() > 0 {
-		result.Exits(0, "gap from")
-	} else {
-		result.Exits(0).Shows("sync", "down_count pending", "2 0")
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/format"
@@ -16,7 +17,8 @@ import (
 // Table returns a row for each source, with the sync sources first.
 func Table(sources []*monitor.Source) format.Table {
 	table := format.Table{View: "doctor", Columns: []format.Column{
-		{Name: "area", Naming: true}, {Name: "source", Naming: true}, {Name: "state"}, {Name: "detail"}, {Name: "url", Show: format.Wide},
+		{Name: "area", Naming: true}, {Name: "source", Naming: true}, {Name: "state"}, {Name: "round_trip", Unit: format.Seconds, Show: format.IfAny},
+		{Name: "detail"}, {Name: "url", Show: format.Wide},
 	}}
 	for _, area := range event.Areas() {
 		for _, s := range sources {
@@ -27,7 +29,9 @@ func Table(sources []*monitor.Source) format.Table {
 			if state == event.Starting {
 				state, detail = event.Unreachable, cmp.Or(detail, "no answer in time; check the address, or raise --for")
 			}
-			table.Rows = append(table.Rows, format.Row{format.Str(string(area)), format.Str(s.Name), format.Str(string(state)), format.Str(detail), format.Str(s.URL)})
+			table.Rows = append(table.Rows, format.Row{
+				format.Str(string(area)), format.Str(s.Name), format.Str(string(state)), format.NumIf(s.RoundTrip, s.RoundTrip > 0), format.Str(detail), format.Str(s.URL),
+			})
 		}
 	}
 	return table
@@ -62,6 +66,9 @@ func Advice(s *monitor.Snapshot) []string {
 			url += ")"
 		}
 		urls = append(urls, "#   "+format.Clean(source.Name+": "+url))
+	}
+	if slices.ContainsFunc(s.Sources(), func(source *monitor.Source) bool { return source.RoundTrip > 0 }) {
+		advice = append(advice, "# Half of each ROUND-TRIP is taken off the times at which that side's changes are seen.")
 	}
 	if len(urls) > 0 {
 		advice = append(advice, "# A Prometheus can scrape these, and `kubectl kcp-metrics serve` for latency per workspace:\n"+strings.Join(urls, "\n"))

@@ -52,6 +52,8 @@ type Health struct {
 	Shard string `json:"shard,omitempty"`
 	// Helper sources only serve other sources. Alone they are no answer.
 	Helper bool `json:"helper,omitempty"`
+	// Configuration sources time nothing: they tell what to watch. Once one has answered, a gap in it leaves no number short.
+	Configuration bool `json:"configuration,omitempty"`
 	// Optional sources are done without: their failure leaves no number short.
 	Optional bool `json:"optional,omitempty"`
 	// Denied is the right that was missing.
@@ -60,6 +62,15 @@ type Health struct {
 
 // Explained returns the source's name, and its detail if it has one.
 func (h Health) Explained() string { return strings.TrimSuffix(h.Name+": "+h.Detail, ": ") }
+
+// Delay gives the round trip to the server of a source, in seconds. Half of it is taken off the times of its events.
+type Delay struct {
+	Area      Area    `json:"area"`
+	Name      string  `json:"name"`
+	RoundTrip float64 `json:"round_trip"`
+	// Jitter is the most by which four round trips in five differ from that.
+	Jitter float64 `json:"jitter"`
+}
 
 // Denial is a request that RBAC refused.
 type Denial struct {
@@ -91,3 +102,4 @@ type Note struct {
 
 func (Health) event() {}
 func (Note) event()   {}
+func (Delay) event()  {}

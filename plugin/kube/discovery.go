@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/base64"
+	"path"
 	"slices"
 	"strings"
 
@@ -20,23 +21,35 @@ type Resource struct {
 	HasStatus            bool
 }
 
+// Name returns PLURAL.GROUP, or PLURAL for a core resource.
+func (r Resource) Name() string { return strings.TrimSuffix(path.Base(r.Path)+"."+r.Group, ".") }
+
+func groupPath(group string) string {
+	if group == "" {
+		return "/api"
+	}
+	return "/apis/" + group
+}
+
 // Resolve asks a server's discovery for a kind.
 func Resolve(ctx context.Context, e Endpoint, kind Kind) (Resource, error) {
 	versions := []string{kind.Version}
-	if kind.Version == "" {
-		group, err := Get[metav1.APIGroup](ctx, e, "/apis/"+kind.Group)
+	if kind.Group == "" {
+		versions = []string{"v1"}
+	} else if kind.Version == "" {
+		group, err := Get[metav1.APIGroup](ctx, e, groupPath(kind.Group))
 		if err != nil {
 			return Resource{}, err
 		}
-		versions = versions[:0]
+		versions = nil
 		for _, v := range group.Versions {
 			versions = append(versions, v.Version)
 		}
 	}
 	var found Resource
 	for _, version := range versions {
-		path := "/apis/" + kind.Group + "/" + version
-		list, err := Get[metav1.APIResourceList](ctx, e, path)
+		versionPath := groupPath(kind.Group) + "/" + version
+		list, err := Get[metav1.APIResourceList](ctx, e, versionPath)
 		if err != nil {
 			return Resource{}, err
 		}
@@ -44,12 +57,11 @@ func Resolve(ctx context.Context, e Endpoint, kind Kind) (Resource, error) {
 			if strings.Contains(r.Name, "/") || r.Name != kind.Plural && r.Kind != kind.Kind {
 				continue
 			}
-			// Discovery tells the storage version only by this hash. kcp hashes another way and so gives its preferred
-			// version, which has the same content, as kcp does not convert.
+			// Discovery tells the storage version only by this hash. kcp hashes another way, and so gives its highest version.
 			hash := sha256.Sum256([]byte(kind.Group + "/" + version + "/" + r.Kind))
 			if found.Path == "" || r.StorageVersionHash == base64.StdEncoding.EncodeToString(hash[:8]) {
 				hasStatus := slices.ContainsFunc(list.APIResources, func(sub metav1.APIResource) bool { return sub.Name == r.Name+"/status" })
-				found = Resource{Group: kind.Group, Version: version, Kind: r.Kind, Path: path + "/" + r.Name, HasStatus: hasStatus}
+				found = Resource{Group: kind.Group, Version: version, Kind: r.Kind, Path: versionPath + "/" + r.Name, HasStatus: hasStatus}
 			}
 		}
 	}

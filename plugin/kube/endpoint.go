@@ -5,7 +5,9 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
+	"net/http/httptrace"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -62,6 +64,16 @@ func (e Endpoint) Timeout() time.Duration { return cmp.Or(e.timeout, patience) }
 
 // Open returns the body of a path, if the server begins to answer in time. Any status but 200 is an *Error.
 func (e Endpoint) Open(ctx context.Context, path, accept string) (*Body, error) {
+	body, err := e.open(ctx, path, accept)
+	if err != nil && Explain(err).Code == http.StatusUnauthorized && e.context != "" {
+		return e.open(ctx, path, accept) // a 401 makes client-go refresh the credentials
+	}
+	return body, err
+}
+
+func (e Endpoint) open(ctx context.Context, path, accept string) (*Body, error) {
+	opened := &Body{}
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(got httptrace.GotConnInfo) { opened.conn = got.Conn }})
 	ctx, cancel := context.WithCancelCause(ctx)
 	late := time.AfterFunc(e.Timeout(), func() { cancel(context.DeadlineExceeded) })
 	defer late.Stop()
@@ -77,7 +89,7 @@ func (e Endpoint) Open(ctx context.Context, path, accept string) (*Body, error) 
 		cancel(nil)
 		return nil, e.Failure(err)
 	}
-	opened := &Body{ReadCloser: response.Body, cancel: cancel}
+	opened.ReadCloser, opened.cancel = response.Body, cancel
 	opened.Date, _ = http.ParseTime(response.Header.Get("Date")) // zero if there is none
 	if response.StatusCode != http.StatusOK {
 		defer opened.Close()
@@ -95,6 +107,17 @@ type Body struct {
 	// Date is the server's time when it began to answer, in whole seconds.
 	Date   time.Time
 	cancel context.CancelCauseFunc
+	conn   net.Conn
+	// onRead, if set, is called whenever bytes arrive.
+	onRead func()
+}
+
+func (b *Body) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	if n > 0 && b.onRead != nil {
+		b.onRead()
+	}
+	return n, err
 }
 
 // Skew returns how far the server's clock is ahead of one that read now as the answer began.

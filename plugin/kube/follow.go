@@ -52,7 +52,10 @@ func (d *decoder[T]) Listed(time.Duration) {
 	d.items = nil
 }
 
-func (d *decoder[T]) Broke(time.Time) { d.items = nil }
+func (d *decoder[T]) Lost(time.Time) { d.items = nil }
+
+// CaughtUp tells apply that nothing more has changed, as it may decide by what it has read whether its source is OK.
+func (d *decoder[T]) CaughtUp(time.Duration) { d.apply(Update[T]{}) }
 
 func (d *decoder[T]) Event(a Arrival) {
 	var u Update[T]

@@ -3,6 +3,7 @@ package kube
 import (
 	"cmp"
 	"context"
+	"net"
 	"net/url"
 	"time"
 
@@ -13,16 +14,34 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/lines"
 )
 
+const (
+	// usualSilence is how long a watch may be quiet before it is checked.
+	usualSilence = 15 * time.Second
+	// unprobedSilence is the same for a timed watch on a connection that no probe takes, as with HTTP/1.1.
+	unprobedSilence = 2 * time.Second
+)
+
 // guard tells an idle watch from one that went silent without closing. It opens a second,
 // short watch from the same place: if that has news and the first has none, the first is stuck.
-func (s *Stream) guard(ctx context.Context, broke context.CancelCauseFunc) {
-	silence := cmp.Or(s.Silence, Silence)
-	for last := s.last.Load(); clock.Sleep(ctx, silence); last = s.last.Load() {
-		if s.last.Load() != last || !s.hasNews(ctx) {
-			continue
+func (s *Stream) guard(ctx context.Context, conn net.Conn, broke context.CancelCauseFunc) {
+	// idleAt is when the watch was last known to have missed nothing.
+	for idleAt := s.Clock.Now(); ; {
+		last, silence := s.latest(), cmp.Or(s.Silence, usualSilence)
+		if s.link != nil && !s.link.carries(conn) {
+			silence = unprobedSilence
 		}
-		if clock.Sleep(ctx, time.Second) && s.last.Load() == last {
-			broke(&Error{State: event.Unreachable, Detail: "the watch on " + s.Endpoint.Host() + " went silent", Since: last.At})
+		if !clock.Sleep(ctx, silence) {
+			return
+		}
+		now := s.Clock.Now()
+		switch heldUp := !s.link.status(now).heldSince.IsZero(); {
+		case s.latest() != last:
+			idleAt = s.latest().At
+		case heldUp && s.link.carries(conn): // a large event may be on its way, and the link tells a dead connection itself
+		case !s.hasNews(ctx):
+			idleAt = now
+		case clock.Sleep(ctx, time.Second) && s.latest() == last:
+			broke(&Error{State: event.Unreachable, Detail: "the watch on " + s.Endpoint.Host() + " went silent", Since: idleAt})
 		}
 	}
 }

@@ -19,6 +19,8 @@ const warmUp = 3 * time.Second
 type Env struct {
 	Clock *clock.Clock
 	Sink  event.Sink
+	// Links is shared by the watches that are timed.
+	Links *Links
 }
 
 // Emit sends an event that happens now.
@@ -71,6 +73,11 @@ func (s *Source) ReportFailure(err error) {
 	if err != nil {
 		s.Report(err)
 	}
+}
+
+// Measured tells the round trip to the source's server.
+func (s *Source) Measured(roundTrip, jitter time.Duration) {
+	s.env.Emit(event.Delay{Area: s.health.Area, Name: s.health.Name, RoundTrip: roundTrip.Seconds(), Jitter: jitter.Seconds()})
 }
 
 // Progress tells how far a starting source has come.

@@ -8,7 +8,8 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"sync/atomic"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -18,19 +19,15 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/lines"
 )
 
-const (
-	// longestSettling bounds the time after a list in which events count as a catch-up.
-	longestSettling = time.Second
-	// quickResume is how fast a watch that the server ended must be back for nothing to count as missed.
-	quickResume = 250 * time.Millisecond
-	// Silence is how long a watch may be quiet before it is checked.
-	Silence = 15 * time.Second
-)
+// noticeable is how long a stream may be out of sight before that is reported as a failure.
+const noticeable = 2 * time.Second
 
 // Arrival is a watch event, stamped before it is decoded.
 type Arrival struct {
+	// At is when the server sent it: its arrival, less the network's delay.
 	At time.Time
-	// NotBefore is set if it may have happened well before At, and at any time since then.
+	// Doubt is set if it may have happened well before At, and at any time since NotBefore.
+	Doubt     event.Reason
 	NotBefore time.Time
 	Deleted   bool
 	Line      string
@@ -40,61 +37,119 @@ type Arrival struct {
 func (a Arrival) Object() gjson.Result { return gjson.Get(a.Line, "object") }
 
 // Handler takes what a stream sees. Its methods are never called concurrently.
+// Each skew is how far the server's clock is ahead of the stream's.
 type Handler interface {
 	// Item takes one object of a list. It must not keep raw.
 	Item(raw []byte) error
-	// Listed says that the items since the last Listed or Broke are all there are.
-	// skew is how far the server's clock is ahead of the stream's.
+	// Listed says that the items since the last Listed or Lost are all there are.
 	Listed(skew time.Duration)
 	Event(Arrival)
-	// Broke says that nothing has been seen since a time, and nothing will be until the next Listed.
-	Broke(since time.Time)
+	// Lost says that events since a time are missing or late, until the next Listed or CaughtUp.
+	Lost(since time.Time)
+	// CaughtUp says that all of those have been delivered.
+	CaughtUp(skew time.Duration)
 }
 
-// Stream lists a collection and watches it. After any break it lists again, as events
-// that are replayed late could not be timed.
+// Stream lists a collection and watches it. After a break it resumes from the last resourceVersion,
+// and it lists again only if the server no longer has that.
 type Stream struct {
 	Collection
 	Clock   *clock.Clock
 	Handler Handler
 	// Report takes nil once the watch is in place, and each error.
 	Report func(error)
-	// Silence overrides the constant of that name.
+	// Links is set for a stream whose events are timed. Measured is then told the round trip to its server, and its jitter.
+	Links    *Links
+	Measured func(roundTrip, jitter time.Duration)
+	// Silence overrides how long a watch may be quiet before it is checked.
 	Silence time.Duration
 
-	// last is the latest event, or at first a stand-in that holds the list's resourceVersion.
-	last atomic.Pointer[Arrival]
+	link *link
+	// mu guards the rest, and the calls to Handler and Report.
+	mu sync.Mutex
+	// last is the latest event, or a stand-in that holds a list's resourceVersion. It is nil while a list is needed.
+	last  *Arrival
+	lists int
+	// lostSince is set while the handler has been told Lost.
+	lostSince time.Time
+	replay    replay
+	// isUp says that the last report was nil.
+	isUp bool
 }
 
 // Run follows the collection until ctx ends.
 func (s *Stream) Run(ctx context.Context) {
+	if s.Links != nil {
+		s.link = s.Links.use(ctx, s.Clock, s.Endpoint)
+	}
 	var backoff Backoff
-	// Only the first list may come from a stale cache: a later one must not go back in time.
-	query := url.Values{"resourceVersion": {"0"}}
-	for {
-		began := s.Clock.Now()
-		err := s.session(ctx, query)
+	var broke error
+	for hasty := 0; ; {
+		opened, err := s.attempt(ctx, broke)
 		if ctx.Err() != nil {
 			return
 		}
-		s.Handler.Broke(cmp.Or(Explain(err).Since, s.Clock.Now()))
-		s.Report(err)
-		if s.last.Load() != nil {
-			query = url.Values{}
+		broke = err
+		hasty++
+		if !opened.IsZero() && s.Clock.Now().Sub(opened) > time.Second {
+			hasty, backoff = 0, Backoff{}
 		}
-		if s.Clock.Now().Sub(began) > 30*time.Second {
-			backoff = Backoff{}
-		}
-		if !backoff.Wait(ctx, err) {
+		// Servers end each watch after a while, and proxies cut connections. One that is back at once has lost nothing.
+		atOnce := !opened.IsZero() && hasty <= 2
+		s.broke(err, atOnce)
+		if !atOnce && !backoff.Wait(ctx, err) {
 			return
 		}
 	}
 }
 
-func (s *Stream) session(ctx context.Context, query url.Values) (err error) {
+func (s *Stream) broke(err error, resumesAtOnce bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	now, e := s.Clock.Now(), Explain(err)
+	status := s.link.status(now)
+	if needsList(e) && s.lostSince.IsZero() && s.last != nil {
+		s.lose(s.last.At) // the server could not keep this watch up to date, and does not say since when
+	}
+	s.lose(cmp.Or(e.Since, status.heldSince, now.Add(-status.roundTrip)))
+	if s.replay.includes(now) {
+		s.lose(s.replay.from)
+	}
+	if needsList(e) {
+		s.last = nil
+	}
+	if !resumesAtOnce || s.last == nil || !e.Since.IsZero() {
+		s.reportFailure(err)
+	}
+}
+
+// needsList reports whether a server has said that it cannot resume from the resourceVersion given.
+func needsList(e *Error) bool {
+	return e.Code == http.StatusGone || strings.Contains(e.Detail, "Too large resource version") // as after a restore from a backup
+}
+
+func (s *Stream) lose(since time.Time) {
+	if s.lostSince.IsZero() || since.Before(s.lostSince) {
+		s.lostSince = since
+	}
+	s.Handler.Lost(s.lostSince)
+}
+
+func (s *Stream) reportFailure(err error) {
+	dated := *Explain(err)
+	if s.lists > 0 {
+		dated.Since = s.lostSince
+	}
+	s.isUp = false
+	s.Report(&dated)
+}
+
+// attempt lists if that is needed, and watches until the watch ends. It returns when the watch was opened, if it was.
+// broke is what ended the attempt before.
+func (s *Stream) attempt(ctx context.Context, broke error) (opened time.Time, err error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	asked, awake := s.Clock.Stamp()
+	_, awake := s.Clock.Stamp()
 	defer context.AfterFunc(awake, func() { cancel(nil) })()
 	defer func() {
 		if pause, ok := errors.AsType[*clock.PauseError](context.Cause(awake)); ok {
@@ -104,100 +159,149 @@ func (s *Stream) session(ctx context.Context, query url.Values) (err error) {
 		}
 	}()
 
-	var skew time.Duration
-	version, err := s.each(ctx, query, func(list *Body) { skew = list.Skew(s.Clock.Now()) }, s.Handler.Item)
+	in, err := s.open(ctx, broke)
 	if err != nil {
-		return err
+		return time.Time{}, err
 	}
-	s.last.Store(&Arrival{At: asked, Line: fmt.Sprintf(`{"object":{"metadata":{"resourceVersion":%q}}}`, version)})
-	s.Handler.Listed(skew)
-	in, err := s.watch(ctx, url.Values{})
-	if err != nil {
-		return err
-	}
-	// What happened while the list was under way comes now, in a burst.
-	now := s.Clock.Now()
-	settling := min(now.Sub(asked), longestSettling)
-	settled := make(chan struct{})
-	go func() {
-		defer close(settled)
-		if clock.Sleep(ctx, settling) {
-			s.Report(nil)
-			s.guard(ctx, cancel)
-		}
-	}()
-	defer func() {
-		cancel(nil)
-		<-settled
-	}()
-	return s.follow(ctx, awake, in, catchUp{asked, now.Add(settling)})
+	defer in.Close()
+	opened = s.Clock.Now()
+	var supervisors sync.WaitGroup
+	defer supervisors.Wait()
+	defer cancel(nil)
+	supervisors.Go(func() { s.supervise(ctx, awake, opened, in.Skew(opened)) })
+	supervisors.Go(func() { s.guard(ctx, in.conn, cancel) })
+	return opened, s.read(awake, in)
 }
 
-// catchUp says that the events which arrive before until may have happened at any time since from.
-type catchUp struct{ from, until time.Time }
-
-// follow reads watches until one breaks. Servers end each watch after a while; that is no break.
-func (s *Stream) follow(ctx, awake context.Context, in *Body, late catchUp) error {
-	for hasty := 0; ; {
-		opened := s.Clock.Now()
-		if err := s.read(awake, in, late); err != nil {
-			return err
-		}
-		ended := s.Clock.Now()
-		if hasty++; ended.Sub(opened) > time.Second {
-			hasty = 0
-		}
-		broke := &Error{State: event.Unreachable, Detail: s.Endpoint.Host() + " closed the watch", Since: ended}
-		if hasty > 2 {
-			return broke
-		}
-		var err error
-		if in, err = s.watch(ctx, url.Values{}); err != nil {
-			return err
-		}
-		if s.Clock.Now().Sub(ended) > quickResume {
-			in.Close()
-			return broke
+// open returns a watch, after a list if one is needed. What it sends first is a replay of what happened meanwhile.
+func (s *Stream) open(ctx context.Context, broke error) (*Body, error) {
+	defer s.reportIfSlow(broke)()
+	asked, listing := s.Clock.Now(), s.last == nil
+	if listing {
+		if err := s.list(ctx, asked); err != nil {
+			return nil, err
 		}
 	}
+	in, err := s.watch(ctx, url.Values{})
+	if err != nil {
+		return nil, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch now := s.Clock.Now(); {
+	case listing && s.lists == 1:
+		s.replay = afterList(asked, now, event.BeforeStart)
+	case listing:
+		s.replay = afterList(asked, now, event.InGap)
+	default:
+		s.replay = afterBreak(s.lostSince, now)
+	}
+	return in, nil
+}
+
+// reportIfSlow reports a break that was kept quiet, unless the returned function is called soon.
+func (s *Stream) reportIfSlow(broke error) (done func()) {
+	isDone := false
+	timer := time.AfterFunc(noticeable, func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if s.isUp && !isDone {
+			s.reportFailure(broke)
+		}
+	})
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		isDone = true
+		timer.Stop()
+	}
+}
+
+func (s *Stream) list(ctx context.Context, asked time.Time) error {
+	query := url.Values{}
+	if s.lists == 0 {
+		query.Set("resourceVersion", "0") // only the first may come from a stale cache: a later one must not go back in time
+	}
+	var skew time.Duration
+	version, err := s.each(ctx, query, func(list *Body) {
+		skew = list.Skew(s.Clock.Now())
+		s.listen(list)
+	}, s.Handler.Item)
+	if err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.last = &Arrival{At: asked, Line: fmt.Sprintf(`{"object":{"metadata":{"resourceVersion":%q}}}`, version)}
+	s.lists++
+	s.lostSince = time.Time{}
+	s.Handler.Listed(skew)
+	return nil
+}
+
+// listen lets the link know whenever a body has bytes, so that a slow connection is not taken for a dead one.
+func (s *Stream) listen(body *Body) {
+	if s.link != nil {
+		body.onRead = s.link.hear
+	}
+}
+
+func (s *Stream) latest() *Arrival {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.last
 }
 
 func (s *Stream) watch(ctx context.Context, query url.Values) (*Body, error) {
 	query.Set("watch", "true")
 	query.Set("allowWatchBookmarks", "true")
-	query.Set("resourceVersion", s.last.Load().Object().Get("metadata.resourceVersion").Str)
+	query.Set("resourceVersion", s.latest().Object().Get("metadata.resourceVersion").Str)
 	return s.Endpoint.Open(ctx, s.with(query), "application/json")
 }
 
-func (s *Stream) read(awake context.Context, in *Body, late catchUp) error {
-	defer in.Close()
+// read hands over events until the watch ends, and returns why it did.
+func (s *Stream) read(awake context.Context, in *Body) error {
+	s.listen(in)
 	events := lines.Scan(in, lines.Options{Longest: LargestObject})
 	for events.Scan() {
-		a := &Arrival{At: s.Clock.Now(), Line: events.Text()}
+		now, line := s.Clock.Now(), events.Text()
 		if awake.Err() != nil {
 			return awake.Err()
 		}
-		kind := gjson.Get(a.Line, "type").Str
-		a.Deleted = kind == "DELETED"
-		if a.At.Before(late.until) {
-			a.NotBefore = late.from
-		}
-		switch kind {
-		case "ADDED", "MODIFIED", "DELETED":
-			s.last.Store(a)
-			s.Handler.Event(*a)
-		case "BOOKMARK":
-			s.last.Store(a)
-		case "ERROR":
-			status := a.Object()
+		kind := gjson.Get(line, "type").Str
+		if kind == "ERROR" {
+			status := gjson.Get(line, "object")
 			code := int(status.Get("code").Int())
-			return Explain(fmt.Errorf("the watch ended with %d %s: %s", code, http.StatusText(code), status.Get("message").Str))
+			return &Error{State: event.Unreachable, Code: code, Detail: fmt.Sprintf("the watch ended with %d %s: %s", code, http.StatusText(code), status.Get("message").Str)}
 		}
+		s.take(kind, line, now)
 	}
-	if err := events.Err(); errors.Is(err, bufio.ErrTooLong) {
+	switch err := events.Err(); {
+	case errors.Is(err, bufio.ErrTooLong):
 		return errTooLarge
-	} else if err != nil {
+	case err != nil:
 		return s.Endpoint.Failure(err)
 	}
-	return nil
+	return Explain(fmt.Errorf("%s closed the watch", s.Endpoint.Host()))
+}
+
+func (s *Stream) take(kind, line string, now time.Time) {
+	status := s.link.status(now)
+	a := &Arrival{At: now.Add(-status.roundTrip / 2).Truncate(time.Microsecond), Line: line, Deleted: kind == "DELETED"}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case s.replay.includes(now):
+		s.replay.extend(now)
+		a.Doubt, a.NotBefore = s.replay.reason, s.replay.from
+	case !status.heldSince.IsZero():
+		a.Doubt, a.NotBefore = event.SeenLate, status.heldSince
+	}
+	switch kind {
+	case "ADDED", "MODIFIED", "DELETED":
+		s.last = a
+		s.Handler.Event(*a)
+	case "BOOKMARK":
+		s.last = a
+	}
 }

@@ -17,10 +17,11 @@ import (
 
 type recorder struct{ log harness.Output }
 
-func (r *recorder) Item([]byte) error    { fmt.Fprint(&r.log, "item "); return nil }
-func (r *recorder) Listed(time.Duration) { fmt.Fprint(&r.log, "listed ") }
-func (r *recorder) Event(Arrival)        { fmt.Fprint(&r.log, "event ") }
-func (r *recorder) Broke(time.Time)      { fmt.Fprint(&r.log, "broke ") }
+func (r *recorder) Item([]byte) error      { fmt.Fprint(&r.log, "item "); return nil }
+func (r *recorder) Listed(time.Duration)   { fmt.Fprint(&r.log, "listed ") }
+func (r *recorder) Event(Arrival)          { fmt.Fprint(&r.log, "event ") }
+func (r *recorder) Lost(time.Time)         { fmt.Fprint(&r.log, "lost ") }
+func (r *recorder) CaughtUp(time.Duration) { fmt.Fprint(&r.log, "caught up ") }
 
 func (r *recorder) report(err error) { fmt.Fprint(&r.log, cmp.Or(err, errors.New("ok")), " ") }
 
@@ -52,7 +53,7 @@ func TestASilentStreamIsToldFromAnIdleOne(t *testing.T) {
 	}
 	server.Break(standin.Mute)
 	server.Put("/things", `{"metadata":{"name":"a"}}`)
-	harness.Await(t, r.log.String, "listed ok broke the watch on", "went silent item listed ok")
+	harness.Await(t, r.log.String, "listed ok lost the watch on", "went silent event caught up ok")
 }
 
 func TestObjectsPastTheLimitsAreRefused(t *testing.T) {

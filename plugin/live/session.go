@@ -142,7 +142,7 @@ func (s *Session) Login() error {
 // Start begins the run, with no source yet. It goes on until Stop.
 func (s *Session) Start(sink event.Sink) {
 	s.ctx, s.stop = context.WithCancelCause(context.Background())
-	s.env = kube.Env{Clock: clock.New(s.ctx), Sink: sink}
+	s.env = kube.Env{Clock: clock.New(s.ctx), Sink: sink, Links: &kube.Links{}}
 	s.Emit(event.Tick{})
 	s.run(func(ctx context.Context) {
 		for clock.Sleep(ctx, tickEvery) {

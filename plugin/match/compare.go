@@ -11,8 +11,12 @@ import (
 
 // compareAll compares both sides in full.
 func (m *Matcher) compareAll(at instant) {
+	m.uncompared = false
+	for _, shard := range m.shards {
+		m.uncompared = m.uncompared || shard.listed && !shard.live
+	}
 	for _, s := range m.services {
-		s.unjudged = 0
+		s.unjudged, m.uncompared = 0, m.uncompared || s.listed && !s.live
 	}
 	for o := range m.allObjects {
 		for p := range m.pairs(o) {

@@ -27,7 +27,7 @@ type Digester struct {
 	// StatusGoesDown is for kinds without a status subresource.
 	StatusGoesDown bool
 	Mutations      Mutations
-	// Refusals, if set, returns a bit for each service whose filter an origin's labels fail.
+	// Refusals, if set, returns a bit for each filter that an origin's labels fail, as in Service.Filters.
 	Refusals func(labels Entries) uint64
 
 	// The rest is reused from object to object. Its strings are parts of the object's text.

@@ -25,6 +25,8 @@ type Layout struct {
 type Service struct {
 	Name      string
 	Published bool
+	// Filters has a bit for each of its filters. It takes the origins that pass any of them, or all if it has none.
+	Filters uint64
 	// FiltersObjects and FiltersNamespaces say that it selects origins by their own labels, or their namespace's.
 	FiltersObjects, FiltersNamespaces bool
 	// SharesCopies says that copies of the same kind are made for another resource too, so that one without an origin may be no orphan.
@@ -52,6 +54,7 @@ func (m *Matcher) Arrange(l Layout, now time.Time) {
 		m.flush(at)
 		m.kcpOnly, m.services = kcpOnly, make([]*service, len(l.Services))
 		clear(m.workspaces)
+		clear(m.unsettled)
 		m.due = nil
 	}
 	m.agent, m.expectsCopies = l.Agent, l.ExpectsCopies
@@ -137,7 +140,7 @@ func (m *Matcher) reselect(o *object, at instant) {
 	m.review(o, at)
 }
 
-// Namespace is a namespace in kcp, with a bit for each service whose filter refuses it.
+// Namespace is a namespace in kcp, with a bit for each filter that refuses it.
 type Namespace struct {
 	Cluster, Name string
 	RefusedBy     uint64

@@ -69,8 +69,8 @@ func (m *Matcher) takeList(where *side, list List, wasThere func(*object) bool, 
 
 // doubtEndings is for the changes that seemed unable to land while a side was out of sight. They may have landed unseen.
 func (m *Matcher) doubtEndings(where *side, gap Moment) {
-	for _, r := range m.due {
-		for p := range m.pairs(r.object) {
+	for o := range m.unsettled {
+		for p := range m.pairs(o) {
 			if where != p.o.shard && where != &p.service().side {
 				continue
 			}
@@ -85,7 +85,7 @@ func (m *Matcher) doubtEndings(where *side, gap Moment) {
 	}
 }
 
-// LostShard says that nothing has been seen of a shard since a time, and nothing will be until it is listed again.
+// LostShard says that a shard's events since a time are missing or late, until it is listed again or has caught up.
 func (m *Matcher) LostShard(name string, since time.Time) {
 	if shard := m.shards[name]; shard != nil {
 		m.lose(shard, instantOf(since))
@@ -102,6 +102,41 @@ func (m *Matcher) LostService(index int, since time.Time) {
 func (m *Matcher) lose(where *side, since instant) {
 	if where.live {
 		where.live, where.lostAt = false, since
-		m.reviewAll(since)
+		m.reviewUnsettled(since)
+	}
+}
+
+// ShardCaughtUp says that a shard's watch is up to date again, and has missed nothing. skew is as in List.
+func (m *Matcher) ShardCaughtUp(name string, now time.Time, skew time.Duration) {
+	if shard := m.shards[name]; shard != nil {
+		m.regain(shard, instantOf(now), skew)
+	}
+}
+
+// ServiceCaughtUp is ShardCaughtUp for a service cluster.
+func (m *Matcher) ServiceCaughtUp(index int, now time.Time, skew time.Duration) {
+	if m.watches(index) {
+		m.regain(&m.services[index].side, instantOf(now), skew)
+	}
+}
+
+func (m *Matcher) regain(where *side, at instant, skew time.Duration) {
+	if where.live || !where.listed {
+		return
+	}
+	where.live, where.skew = true, instant(skew.Microseconds())
+	if m.uncompared {
+		m.compareAll(at)
+		return
+	}
+	for o := range m.unsettled {
+		m.recheck(o, at)
+	}
+	m.reviewUnsettled(at)
+}
+
+func (m *Matcher) reviewUnsettled(at instant) {
+	for o := range m.unsettled {
+		m.review(o, at)
 	}
 }

@@ -37,6 +37,10 @@ type Matcher struct {
 	services      []*service
 	workspaces    map[string]*workspace
 
+	// uncompared says that a side was out of sight when the two were last compared in full.
+	uncompared bool
+	// unsettled holds the objects that have open changes, or that changed while a side was out of sight.
+	unsettled map[*object]bool
 	// due holds the objects to look at again when their grace is over, in order of that time.
 	due []recheck
 	// recounted holds the workspaces whose number of objects has changed since that was last told.
@@ -79,7 +83,7 @@ type workspace struct {
 	// shard is nil until one of its origins is seen.
 	shard   *side
 	objects map[string]*object
-	// namespaces holds a bit for each service whose filter refuses a namespace. It is filled only where a filter asks.
+	// namespaces holds the filters that refuse each namespace. It is filled only where a filter asks.
 	namespaces map[string]uint64
 	// counts holds the number of objects for each service, and told what was last emitted of it.
 	counts, told []int
@@ -93,8 +97,8 @@ type object struct {
 	refusedBy uint64
 	links     []link
 	// countedFor is one more than the index of the service under which it is counted, or 0.
-	countedFor uint8
-	isDue      bool
+	countedFor         uint8
+	isDue, isUnsettled bool
 }
 
 type recheck struct {
@@ -107,6 +111,7 @@ func New(config Config) *Matcher {
 	return &Matcher{
 		Config: config, ownership: ownership{syncer: config.Syncer},
 		shards: map[string]*side{}, workspaces: map[string]*workspace{}, recounted: map[*workspace]bool{}, notes: map[string]string{},
+		unsettled: map[*object]bool{},
 	}
 }
 

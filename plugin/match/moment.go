@@ -41,10 +41,13 @@ func At(t time.Time) Moment { return exactly(instantOf(t)) }
 
 // Between returns a moment that is only known to lie between two times.
 func Between(earliest, latest time.Time, why event.Reason) Moment {
-	return Moment{instantOf(earliest), instantOf(latest), why}
+	return Moment{min(instantOf(earliest), instantOf(latest)), instantOf(latest), why}
 }
 
 func exactly(at instant) Moment { return Moment{earliest: at, latest: at} }
+
+// seenFirst returns the moment of a landing that was seen before its change. An earlier write may have landed it too, so it proves no wait.
+func seenFirst(m Moment) Moment { return Moment{0, m.latest, m.doubt} }
 
 func (m Moment) exact() bool { return m.doubt == "" }
 

@@ -39,7 +39,7 @@ type Observation struct {
 	// cluster and name are the origin's. name is "namespace/name" or "name".
 	cluster, name string
 	version
-	// refusedBy has a bit for each service whose filter an origin's labels fail.
+	// refusedBy has a bit for each filter that an origin's labels fail.
 	refusedBy uint64
 	// The rest is set on copies: their own name, and more of their Reference.
 	copyName, agent, path string

@@ -91,8 +91,12 @@ func (p pair) expired(c *change) {
 		p.needless(c)
 	case c.state == undone && c.start.doubt == event.BeforeStart && c.since.doubt == event.BeforeStart:
 		p.hide(c, c.since.latest) // the two lists were of different moments, and nothing was amiss
-	case !c.since.exact():
+	case !c.since.exact() && c.start.exact():
 		p.untimed(c, c.since.doubt, c.since)
+	case !c.since.exact():
+		p.untimed(c, c.since.doubt, seenFirst(c.since))
+	case c.start.doubt == event.InGap || c.start.doubt == event.SeenLate:
+		p.untimed(c, c.start.doubt, seenFirst(c.since)) // its landing may have been seen, and forgotten, before it was
 	case c.state == undone && c.since.latest-c.start.latest < longestFlap:
 		p.untimed(c, event.Undone, c.since)
 	default:
@@ -102,6 +106,9 @@ func (p pair) expired(c *change) {
 
 func (p pair) landed(c *change, now Moment) {
 	c.counts = true
+	if c.start.exact() && c.start.earliest-now.latest > guessWindow {
+		c.start = Moment{now.latest - (c.start.latest - now.latest), c.start.latest, event.SeenLate} // so its own event was held up
+	}
 	if doubt := cmp.Or(c.start.doubt, now.doubt); doubt != "" {
 		p.untimed(c, doubt, now)
 	} else {

@@ -101,7 +101,7 @@ func (p pair) created(op event.Op, now Moment) {
 		p.down.noteEarly(diff(p.o.origin.down, p.copy.down), arrivedWithOthers, exactly(copyCame)) // the copy may be newer still
 		p.past = nil
 		c.op = event.Create
-		p.landed(c, exactly(copyCame))
+		p.landed(c, seenFirst(exactly(copyCame)))
 		return
 	default:
 		c.edits, _ = p.unsynced()
@@ -143,7 +143,7 @@ func (p pair) deleted(old version, now Moment) {
 		p.remember().synced = old.down
 	case p.copy.alive():
 	case copyWent != 0 && now.earliest-copyWent < raceWindow:
-		p.land(&p.down, len(p.down.open), exactly(copyWent), nil)
+		p.land(&p.down, len(p.down.open), seenFirst(exactly(copyWent)), nil)
 	case p.copy.exists: // it was on its way out already
 		last := len(p.down.open) - 1
 		p.needless(p.down.open[last])
@@ -241,12 +241,12 @@ func (p pair) updated(f *flow, op event.Op, old fields, now Moment) {
 	switch {
 	case !backAtStart && f.arrivedFirst(c, target):
 		f.early.state = arrivedWithOthers
-		p.land(f, len(f.open), f.early.since, f.early.edits)
+		p.land(f, len(f.open), seenFirst(f.early.since), f.early.edits)
 	case c.optional:
 	case backAtStart || p.leavesNothingToSync(f, waiting):
 		p.undo(f, waiting, now)
 	case !now.exact() && p.landedUnseen(f, c):
-		p.land(f, len(f.open), now, nil)
+		p.land(f, len(f.open), seenFirst(now), nil)
 	}
 }
 

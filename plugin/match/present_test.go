@@ -1,6 +1,7 @@
 package match_test
 
 import (
+	"fmt"
 	"slices"
 	"sort"
 	"strings"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/match"
 )
 
 func sidecarFirst(spec map[string]any) {
@@ -244,6 +246,39 @@ func TestAgesOfWhatWasThereAtTheStart(t *testing.T) {
 		if w.start(); !slices.Equal(w.amiss(), []string{c.want}) {
 			t.Errorf("%s: got %q, want %q", c.name, w.amiss(), c.want)
 		}
+	}
+}
+
+// While kcp's events are held, the agent syncs three updates in 10 ms each. None may then seem to have waited for seconds.
+func TestReplayedChangesProveNoWait(t *testing.T) {
+	w := newWorld(t, "")
+	w.settled(`"size":1`)
+	w.start()
+	since := w.now
+	w.LostShard(testShard, since)
+	var held []string
+	w.deliver = func(side int, object string, deleted bool) {
+		if side == inKCP {
+			held = append(held, object)
+		} else {
+			w.see(side, object, deleted)
+		}
+	}
+	for size := 2; size <= 4; size++ {
+		w.update(fmt.Sprint(`"size":`, size))
+		w.sync()
+		w.after(3000)
+	}
+	for _, seen := range w.observe(inKCP, held...) {
+		w.SawOrigin(testShard, seen, match.Between(since, w.now, event.SeenLate))
+	}
+	for _, o := range w.outcomes {
+		if o.end.Outcome != event.Untimed || o.end.AtLeast > 10*time.Millisecond || o.end.AtMost < 10*time.Millisecond {
+			t.Errorf("got %+v", o.end)
+		}
+	}
+	if len(w.outcomes) != 3 {
+		t.Errorf("ended %q", w.ended())
 	}
 }
 

@@ -18,12 +18,13 @@ func (m *Matcher) review(o *object, at instant) {
 			s.serves, newlyServed = true, true
 		}
 	}
-	countedFor := 0
+	countedFor, unsettled := 0, false
 	for p := range m.pairs(o) {
 		responsible := p.responsible()
 		p.show(&p.down, responsible, &p.service().side, at)
 		p.show(&p.up, responsible, o.shard, at)
 		p.reviewCondition(at)
+		unsettled = unsettled || len(p.down.open)+len(p.up.open) > 0 || p.blinded()
 		if countedFor == 0 && responsible && o.origin.exists {
 			countedFor = p.index + 1
 		}
@@ -32,7 +33,14 @@ func (m *Matcher) review(o *object, at instant) {
 	if !o.origin.exists && !slices.ContainsFunc(o.links, link.inUse) {
 		delete(o.objects, o.name)
 		m.release(o.workspace)
+		unsettled = false
 	}
+	if unsettled && !o.isUnsettled {
+		m.unsettled[o] = true
+	} else if !unsettled && o.isUnsettled {
+		delete(m.unsettled, o)
+	}
+	o.isUnsettled = unsettled
 	if newlyServed {
 		m.reviewAll(at)
 	}

@@ -11,8 +11,8 @@ import (
 // selects reports whether a service publishes the object's resource with filters that let it through.
 // A namespace that has not been seen yet passes for now.
 func (m *Matcher) selects(o *object, index int) bool {
-	refusedBy := o.refusedBy | o.namespaces[o.namespace()]
-	return m.services[index].Published && refusedBy&(1<<index) == 0
+	s, refusedBy := m.services[index], o.refusedBy|o.namespaces[o.namespace()]
+	return s.Published && (s.Filters == 0 || s.Filters&^refusedBy != 0)
 }
 
 // awaitsNamespace reports whether the service filters by namespace, and the origin's has not been seen yet.
@@ -26,6 +26,12 @@ func (p pair) awaitsNamespace() bool {
 
 // inSight reports whether both the origin's shard and the service cluster are being watched.
 func (p pair) inSight() bool { return p.o.shard != nil && p.o.shard.live && p.service().live }
+
+// blinded reports whether a side of the pair was in sight once, and is not now.
+func (p pair) blinded() bool {
+	shard := p.shard()
+	return shard != nil && shard.listed && !shard.live || p.service().listed && !p.service().live
+}
 
 // lostAt returns when the pair last went out of sight.
 func (p pair) lostAt() instant {

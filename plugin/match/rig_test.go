@@ -68,16 +68,14 @@ func newRig(tb testing.TB, resources ...string) *rig {
 			tb.Fatal(err)
 		}
 	}
-	filters, namespaceFilters := syncagent.FiltersOf(published)
+	var filters syncagent.Filters
 	r.layout = match.Layout{Agent: "agent", Shards: []string{testShard}}
 	for i := range published {
-		r.layout.Services = append(r.layout.Services, match.Service{
-			Name: fmt.Sprint("service", i), Published: true, FiltersObjects: filters[i] != nil, FiltersNamespaces: namespaceFilters[i] != nil,
-		})
+		r.layout.Services = append(r.layout.Services, filters.Add(fmt.Sprint("service", i), published[i:i+1]))
 	}
 	r.copies = match.Digester{Syncer: syncagent.Syncer(cmp.Or(published...)), Mutations: syncagent.MutationsOf(published)}
 	r.origins, r.copies.Copies = r.copies, true
-	r.origins.Refusals = func(labels match.Entries) uint64 { return filters.Refusals(labels) }
+	r.origins.Refusals = filters.RefusalsOfObject
 	r.Arrange(r.layout, r.now)
 	return r
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/match"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/standin"
 )
@@ -254,6 +255,34 @@ func TestStartAndGaps(t *testing.T) {
 			r.LostShard(testShard, r.now)
 			r.after(8000).listKCP(size2.Original())
 			r.after(50).copy(size2)
+		}},
+		{name: "a landing that is seen well before its change is no sample of 0", ended: []string{"update late"}, play: func(r *rig) {
+			r.synced(size1)
+			r.copy(size2)
+			r.after(900).kcp(size2)
+		}},
+		{name: "nothing waits for a side whose events are held up, and it waits again afterwards", ended: []string{"update landed 9000"}, play: func(r *rig) {
+			r.synced(size1)
+			r.kcp(size2)
+			r.LostService(0, r.after(100).now)
+			held := len(r.after(7900).open)
+			r.ServiceCaughtUp(0, r.now, 0)
+			if held != 0 || len(r.open) != 1 {
+				r.tb.Errorf("%d pending while held, and %d afterwards", held, len(r.open))
+			}
+			r.after(1000).copy(size2)
+		}},
+		{name: "a whole life that is replayed late is not dropped", ended: []string{"create late", "delete late"}, play: func(r *rig) {
+			since := r.listEmpty().now
+			r.LostShard(testShard, since)
+			r.after(50).copy(size1)
+			r.after(50).copyGone(size1)
+			late := match.Between(since, r.after(9000).now, event.SeenLate)
+			seen := r.observe(inKCP, size1.Original(), deleting.Original())
+			r.SawOrigin(testShard, seen[0], late)
+			r.SawOrigin(testShard, seen[1], late)
+			r.ShardCaughtUp(testShard, r.now, 0)
+			r.kcpGone(deleting)
 		}},
 		{name: "copies of a lost shard are not judged", play: func(r *rig) {
 			r.synced(size1)

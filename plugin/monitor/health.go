@@ -20,12 +20,17 @@ type Source struct {
 	Cause string
 	// Answered says that it has been OK at some time.
 	Answered bool
+	// RoundTrip is as in event.Delay, or 0 if it is not measured.
+	RoundTrip, worstJitter float64
 	// gaps holds the latest ones, and longestGap is of all.
 	gaps       []gap
 	longestGap time.Duration
 	// left is when it was last told to be gone.
 	left time.Time
 }
+
+// needed reports whether numbers are short while the source is not read.
+func (s *Source) needed() bool { return !s.Optional && (!s.Configuration || !s.Answered) }
 
 type gap struct {
 	from, to time.Time
@@ -77,11 +82,24 @@ func (s *Snapshot) forgetSources() {
 func (s *Snapshot) Blind() func(shard string) bool {
 	shards := map[string]bool{}
 	for _, source := range s.sources {
-		if source.Area == event.AreaSync && !source.Optional && (source.State.Failing() || source.State == event.Starting) {
+		if source.Area == event.AreaSync && source.needed() && (source.State.Failing() || source.State == event.Starting) {
 			shards[source.Shard] = true
 		}
 	}
 	return func(shard string) bool { return shards[""] || shards[shard] }
+}
+
+// Uncertainty returns by about how many seconds the network's jitter may have put a latency off.
+func (s *Snapshot) Uncertainty() float64 {
+	var kcp, service float64
+	for _, source := range s.sources {
+		if source.Shard != "" {
+			kcp = max(kcp, source.worstJitter)
+		} else {
+			service = max(service, source.worstJitter)
+		}
+	}
+	return kcp + service // all of a round trip's jitter may lie on the way back
 }
 
 // Sources returns the sources that are expected to answer, by name.

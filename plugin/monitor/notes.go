@@ -29,7 +29,7 @@ func (s *Snapshot) Notes(since time.Time, areas []event.Area, targets []*series.
 		if !slices.Contains(names[text], source.Name) {
 			names[text] = append(names[text], source.Name)
 		}
-		missing[text] = missing[text] || isGap && !source.Optional
+		missing[text] = missing[text] || isGap && source.needed()
 	}
 	read := map[*Source]bool{}
 	for _, t := range targets {
@@ -44,7 +44,7 @@ func (s *Snapshot) Notes(since time.Time, areas []event.Area, targets []*series.
 		if text := source.trouble(since); text != "" {
 			add(source, text, source.State != event.Absent)
 		}
-		if text, length := source.pastGaps(since); text != "" {
+		if text, length := source.pastGaps(since); text != "" && !source.Configuration {
 			add(source, text, true)
 			longest[text] = max(longest[text], length)
 		}

@@ -69,6 +69,10 @@ func (s *Snapshot) Apply(at time.Time, e event.Event) {
 		}
 	case event.Health:
 		s.health(at, e)
+	case event.Delay:
+		if source := s.sources[key{e.Area, e.Name}]; source != nil {
+			source.RoundTrip, source.worstJitter = e.RoundTrip, max(source.worstJitter, e.Jitter)
+		}
 	case event.Note:
 		if s.notes[key{e.Area, e.Key}] = e; e.Text == "" {
 			delete(s.notes, key{e.Area, e.Key})

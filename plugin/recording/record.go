@@ -62,6 +62,7 @@ var kinds = []kind{
 	kindOf[event.Scrape]("scrape"),
 	kindOf[event.Histogram]("histogram"),
 	kindOf[event.Health]("health"),
+	kindOf[event.Delay]("delay"),
 	kindOf[event.Note]("note"),
 	kindOf[event.Label]("label"),
 	kindOf[event.Inventory[event.Pod]]("pods"),

@@ -157,6 +157,9 @@ func (r *syncRow) stateName() string {
 	for l := range lanes {
 		samples += r.count(l).Number
 	}
+	for _, landed := range []event.Reason{event.BeforeStart, event.InGap, event.SeenLate} {
+		samples += float64(r.all.Untimed[landed].Count)
+	}
 	switch {
 	case r.oldest.Number >= stalledAfter:
 		return "stalled"

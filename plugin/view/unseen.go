@@ -12,10 +12,13 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/latency"
 )
 
+// preciseEnough is the error of a latency, in seconds, that needs no note.
+const preciseEnough = 0.01
+
 var untimedReasons = map[event.Reason]string{
 	event.BeforeStart: "began before the run",
 	event.InGap:       "fell into a gap",
-	event.SeenLate:    "reached the plugin late",
+	event.SeenLate:    "were held up on the way to the plugin",
 	event.Undone:      "undone within a second",
 	event.Needless:    "needed no sync",
 	event.Mutated:     "touched only mutated fields",
@@ -43,6 +46,9 @@ func (s *scene) noteUnseen() {
 			parts = append(parts, fmt.Sprintf("%d %s", untimed[reason].Count, cmp.Or(untimedReasons[reason], string(reason))))
 		}
 		s.note("untimed changes: %s; the longest is known to have waited %s", strings.Join(parts, ", "), format.Seconds.Format(untimed.Total().AtLeast.Seconds()))
+	}
+	if uncertainty := s.Uncertainty(); uncertainty > preciseEnough {
+		s.note("the network's delay varies, so a latency may be off by about %s", format.Seconds.Format(uncertainty))
 	}
 	if lost := untimed[event.Unwatched].Count; lost > 0 {
 		s.missing("%d changes were pending when their PublishedResource, export or shard was taken away, and may wait still", lost)

@@ -1,8 +1,8 @@
 package watch
 
 import (
+	"cmp"
 	"context"
-	"path"
 	"sync"
 	"time"
 
@@ -20,30 +20,39 @@ const catchUp = time.Second
 
 // feed carries one side of one resource to its matcher. It is a kube.Handler.
 type feed struct {
-	queue    *queue
-	health   event.Health
-	endpoint func(context.Context) (kube.Endpoint, error)
-	kind     kube.Kind
+	queue  *queue
+	health event.Health
+	// locate finds the server, and the resource on it.
+	locate func(context.Context) (kube.Endpoint, kube.Resource, error)
 	// listing is used by the reader and watching by the queue, as a digester serves one goroutine.
 	listing, watching match.Digester
 
-	saw    func(match.Observation, match.Moment)
-	listed func(match.List)
-	lost   func(since time.Time)
+	saw      func(match.Observation, match.Moment)
+	listed   func(match.List)
+	lost     func(since time.Time)
+	caughtUp func(now time.Time, skew time.Duration)
 
 	resource string
 	// schema returns the schema of a service cluster's kind, or nil.
 	schema func() match.Schema
 	items  []match.Observation
-	lists  int
 	// The reader was held up from behindSince, and what it reads before behindUntil may be that old.
 	behindSince, behindUntil time.Time
 }
 
-func (w *Watcher) shardFeed(m *match.Matcher, title string, e export, url string, kind kube.Kind) *feed {
+func (w *Watcher) shardFeed(m *match.Matcher, title string, e export, url string, kind func(context.Context) (kube.Kind, error)) *feed {
 	return &feed{
-		queue: w.queue, kind: kind, health: event.Health{Area: event.AreaSync, Name: title, Shard: w.shardName(url)},
-		endpoint: func(ctx context.Context) (kube.Endpoint, error) { return w.reach(ctx, e, url) },
+		queue: w.queue, health: event.Health{Area: event.AreaSync, Name: title, Shard: w.shardName(url)},
+		locate: func(ctx context.Context) (kube.Endpoint, kube.Resource, error) {
+			endpoint, reachErr := w.reach(ctx, e, url)
+			kind, kindErr := kind(ctx)
+			if err := cmp.Or(reachErr, kindErr); err != nil {
+				return endpoint, kube.Resource{}, err
+			}
+			resource, err := kube.Resolve(ctx, endpoint, kind)
+			return endpoint, resource, err
+		},
+		caughtUp: func(now time.Time, skew time.Duration) { m.ShardCaughtUp(url, now, skew) },
 		saw:      func(seen match.Observation, now match.Moment) { m.SawOrigin(url, seen, now) },
 		listed:   func(list match.List) { m.ListedOrigins(url, list) },
 		lost:     func(since time.Time) { m.LostShard(url, since) },
@@ -52,8 +61,12 @@ func (w *Watcher) shardFeed(m *match.Matcher, title string, e export, url string
 
 func (w *Watcher) serviceFeed(m *match.Matcher, title string, index int, kind kube.Kind) *feed {
 	return &feed{
-		queue: w.queue, kind: kind, health: event.Health{Area: event.AreaSync, Name: title, Helper: true}, // copies alone tell nothing
-		endpoint: func(context.Context) (kube.Endpoint, error) { return w.Services[index].Server(), nil },
+		queue: w.queue, health: event.Health{Area: event.AreaSync, Name: title, Helper: true}, // copies alone tell nothing
+		locate: func(ctx context.Context) (kube.Endpoint, kube.Resource, error) {
+			resource, err := kube.Resolve(ctx, w.Services[index].Server(), kind)
+			return w.Services[index].Server(), resource, err
+		},
+		caughtUp: func(now time.Time, skew time.Duration) { m.ServiceCaughtUp(index, now, skew) },
 		saw:      func(seen match.Observation, now match.Moment) { m.SawCopy(index, seen, now) },
 		listed:   func(list match.List) { m.ListedCopies(index, list) },
 		lost:     func(since time.Time) { m.LostService(index, since) },
@@ -73,9 +86,7 @@ func (f *feed) start(d match.Digester) func(context.Context) {
 		var c kube.Collection
 		var resource kube.Resource
 		if !kube.Retry(ctx, report, func() (err error) {
-			if c.Endpoint, err = f.endpoint(ctx); err == nil {
-				resource, err = kube.Resolve(ctx, c.Endpoint, f.kind)
-			}
+			c.Endpoint, resource, err = f.locate(ctx)
 			return err
 		}) {
 			return
@@ -84,8 +95,8 @@ func (f *feed) start(d match.Digester) func(context.Context) {
 		if d.Copies {
 			c.Labels, f.schema = d.Syncer.PairingLabel, schemaReader(ctx, c.Endpoint, resource)
 		}
-		f.listing, f.watching, f.resource = d, d, path.Base(resource.Path)+"."+f.kind.Group
-		(&kube.Stream{Collection: c, Clock: f.queue.Clock, Handler: f, Report: report}).Run(ctx)
+		f.listing, f.watching, f.resource = d, d, resource.Name()
+		(&kube.Stream{Collection: c, Clock: f.queue.Clock, Handler: f, Report: report, Links: f.queue.Links, Measured: source.Measured}).Run(ctx)
 	}
 }
 
@@ -131,14 +142,17 @@ func (f *feed) Listed(skew time.Duration) {
 		list.Schema = f.schema()
 	}
 	f.items = nil
-	f.lists++
 	f.queue.do(func(at time.Time) {
 		list.At = at
 		f.listed(list)
 	})
 }
 
-func (f *feed) Broke(since time.Time) {
+func (f *feed) CaughtUp(skew time.Duration) {
+	f.queue.do(func(at time.Time) { f.caughtUp(at, skew) })
+}
+
+func (f *feed) Lost(since time.Time) {
 	f.items = nil
 	f.queue.do(func(time.Time) { f.lost(since) })
 }
@@ -164,24 +178,22 @@ func (f *feed) Event(a kube.Arrival) {
 
 func (f *feed) momentOf(a kube.Arrival) match.Moment {
 	switch {
+	case a.Doubt != "":
+		return match.Between(a.NotBefore, a.At, a.Doubt)
 	case a.At.Before(f.behindUntil):
 		return match.Between(f.behindSince, a.At, event.SeenLate)
-	case a.NotBefore.IsZero():
-		return match.At(a.At)
-	case f.lists == 1:
-		return match.Between(a.NotBefore, a.At, event.BeforeStart)
 	}
-	return match.Between(a.NotBefore, a.At, event.InGap)
+	return match.At(a.At)
 }
 
 // followNamespaces tells a matcher which services' filters refuse each namespace of a shard.
 func (w *Watcher) followNamespaces(name, url string, e export, m *match.Matcher, filters syncagent.Filters) func(context.Context) {
-	source := w.Announce(event.Health{Area: event.AreaSync, Name: name, Shard: w.shardName(url), Helper: true})
+	source := w.Announce(event.Health{Area: event.AreaSync, Name: name, Shard: w.shardName(url), Helper: true, Configuration: true})
 	judge := func(objects []kube.Object) (namespaces []match.Namespace) {
 		for _, o := range objects {
 			meta := o.Metadata
 			namespaces = append(namespaces, match.Namespace{
-				Cluster: meta.Annotations[kube.ClusterAnnotation], Name: meta.Name, RefusedBy: filters.Refusals(labels.Set(meta.Labels)),
+				Cluster: meta.Annotations[kube.ClusterAnnotation], Name: meta.Name, RefusedBy: filters.RefusalsOfNamespace(labels.Set(meta.Labels)),
 			})
 		}
 		return namespaces

@@ -1,7 +1,6 @@
 package watch
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -27,8 +26,6 @@ type resource struct {
 	title string
 	// layout tells when the matcher must be arranged again.
 	layout string
-	// paired says that a service cluster publishes it.
-	paired bool
 }
 
 // plan holds the tasks that should run. A task is started again when its key changes.
@@ -36,8 +33,11 @@ type plan struct {
 	tasks     map[string]func() func(context.Context)
 	resources map[resourceKey]*resource
 	alone     map[Ref]bool
-	// disabled names the PublishedResources that are followed although their synchronization is off.
-	disabled []string
+	// schemas holds those of all the exports that are followed.
+	schemas map[string]bool
+	// The rest is for notes: PublishedResources whose synchronization is off, related resources,
+	// resources that are Secrets, and those with too many filters.
+	disabled, related, secrets, overfiltered []string
 }
 
 // replan makes a change to what is known, and then starts and stops watches to match.
@@ -47,13 +47,21 @@ func (w *Watcher) replan(ctx context.Context, change func()) {
 	if change(); len(w.heard) < len(w.Services) || ctx.Err() != nil {
 		return
 	}
-	p := plan{tasks: map[string]func() func(context.Context){}, resources: map[resourceKey]*resource{}, alone: map[Ref]bool{}}
-	var unbound []string
+	p := plan{tasks: map[string]func() func(context.Context){}, resources: map[resourceKey]*resource{}, alone: map[Ref]bool{}, schemas: map[string]bool{}}
+	var exports []export
 	for _, workspace := range slices.Sorted(maps.Keys(w.providers)) {
-		for _, e := range w.providers[workspace].followed(workspace) {
-			if w.planExport(&p, e); len(e.endpoints) == 0 {
-				unbound = append(unbound, e.String())
-			}
+		exports = append(exports, w.providers[workspace].followed(workspace)...)
+	}
+	for _, e := range exports {
+		for _, schema := range e.schemas {
+			p.schemas[schema] = true
+		}
+	}
+	var unbound []string
+	for _, e := range exports {
+		w.planExport(&p, e)
+		if len(e.endpoints) == 0 {
+			unbound = append(unbound, e.String())
 		}
 	}
 	w.tasks.Keep(ctx, slices.Sorted(maps.Keys(p.tasks)), func(key string) func(context.Context) { return p.tasks[key]() })
@@ -68,6 +76,9 @@ func (w *Watcher) replan(ctx context.Context, change func()) {
 	w.resources = p.resources
 	w.note("unbound", unbound, "no workspace is bound to %s yet")
 	w.note("disabled", p.disabled, "synchronization is disabled in the PublishedResource %s, so changes wait")
+	w.note("related", p.related, "related resources are not timed, and may be stuck unseen: %s")
+	w.note("secrets", p.secrets, "%s are Secrets, which are never read, and so are not measured")
+	w.noteAs(event.Note{Key: "filters", Gap: true}, p.overfiltered, "%s has more than 64 filtered PublishedResources, and only the first are applied; give fewer --service-context")
 	var alone []string
 	for ref := range p.alone {
 		alone = append(alone, ref.String())
@@ -79,23 +90,35 @@ func (w *Watcher) replan(ctx context.Context, change func()) {
 	}
 }
 
-func (w *Watcher) note(key string, exports []string, text string) {
-	note := event.Note{Area: event.AreaSync, Key: key}
-	if slices.Sort(exports); len(exports) > 0 {
-		note.Text = fmt.Sprintf(text, strings.Join(exports, ", "))
+// note says something of some subjects, or takes it back if there are none.
+func (w *Watcher) note(key string, subjects []string, text string) {
+	w.noteAs(event.Note{Key: key}, subjects, text)
+}
+
+func (w *Watcher) noteAs(note event.Note, subjects []string, text string) {
+	note.Area = event.AreaSync
+	if len(subjects) > 0 {
+		note.Text = fmt.Sprintf(text, strings.Join(slices.Compact(slices.Sorted(slices.Values(subjects))), ", "))
 	}
-	if w.notes[key] != note.Text {
-		w.notes[key] = note.Text
+	if w.notes[note.Key] != note.Text {
+		w.notes[note.Key] = note.Text
 		w.Emit(note)
 	}
 }
 
 func (w *Watcher) planExport(p *plan, e export) {
-	published := map[string][]*syncagent.Published{}
 	alone := true
 	for _, schema := range e.schemas {
-		published[schema] = w.publishersOf(e, schema)
-		alone = alone && published[schema] == nil
+		name, published := resourceOf(schema), w.publishersOf(p, schema)
+		alone = alone && published == nil
+		if strings.HasPrefix(name+".", "secrets.") || slices.ContainsFunc(slices.Concat(published...), (*syncagent.Published).IsSecret) {
+			w.secrets[name] = true // for good, as nothing else tells what they are once their PublishedResource has gone
+		}
+		if w.secrets[name] {
+			p.secrets = append(p.secrets, name)
+		} else {
+			w.planResource(p, e, name, published)
+		}
 	}
 	if alone {
 		p.alone[e.Ref] = true
@@ -104,28 +127,26 @@ func (w *Watcher) planExport(p *plan, e export) {
 		name := fmt.Sprintf("workspaces of %s on %s", e.Ref, w.shardName(url))
 		p.tasks[fmt.Sprint("bindings", url, alone)] = func() func(context.Context) { return w.followBindings(name, url, e, alone) }
 	}
-	for _, schema := range e.schemas {
-		w.planResource(p, e, resourceOf(schema), published[schema])
-	}
 }
 
-// publishersOf returns each service cluster's PublishedResource for a schema of an export, or nil if none has one.
-// One that is disabled counts only if no other is enabled: the tenants' changes then wait for it.
-func (w *Watcher) publishersOf(e export, schema string) []*syncagent.Published {
-	// When a CRD changes, the PublishedResource names its new schema a moment before the export does.
-	known := w.resources[resourceKey{e.Ref, resourceOf(schema)}]
-	publishes := func(p syncagent.Published) bool {
-		name := p.Status.ResourceSchemaName
-		return name == schema || known != nil && known.paired && resourceOf(name) == resourceOf(schema)
+// publishersOf returns each service cluster's PublishedResources for a schema of an export, or nil if none has any.
+// Those that are disabled count only if no other is enabled: the tenants' changes then wait for them.
+func (w *Watcher) publishersOf(p *plan, schema string) [][]*syncagent.Published {
+	// A schema's name has a hash of the CRD, so clusters whose CRDs differ a little name different ones.
+	publishes := func(pr *syncagent.Published) bool {
+		name := pr.Status.ResourceSchemaName
+		return name == schema || resourceOf(name) == resourceOf(schema) && !p.schemas[name]
 	}
 	for _, enabled := range []bool{true, false} {
-		published := make([]*syncagent.Published, len(w.Services))
+		published := make([][]*syncagent.Published, len(w.Services))
 		for i, all := range w.published {
-			if j := slices.IndexFunc(all, func(p syncagent.Published) bool { return publishes(p) && p.Enabled() == enabled }); j >= 0 {
-				published[i] = &all[j]
+			for j := range all {
+				if publishes(&all[j]) && all[j].Enabled() == enabled {
+					published[i] = append(published[i], &all[j])
+				}
 			}
 		}
-		if cmp.Or(published...) != nil {
+		if slices.Concat(published...) != nil {
 			return published
 		}
 	}
@@ -135,14 +156,16 @@ func (w *Watcher) publishersOf(e export, schema string) []*syncagent.Published {
 // sharesCopies reports whether a service cluster publishes a kind as another resource too.
 func (w *Watcher) sharesCopies(service int, p *syncagent.Published) bool {
 	return slices.ContainsFunc(w.published[service], func(other syncagent.Published) bool {
-		sameKind := other.Local().Group == p.Local().Group && other.Local().Kind == p.Local().Kind
-		return sameKind && resourceOf(other.Status.ResourceSchemaName) != resourceOf(p.Status.ResourceSchemaName)
+		return other.Local() == p.Local() && resourceOf(other.Status.ResourceSchemaName) != resourceOf(p.Status.ResourceSchemaName)
 	})
 }
 
-// resourceOf returns PLURAL.GROUP of a schema's name, which has a version before that.
+// resourceOf returns PLURAL.GROUP of a schema's name, which has a version before that. It returns PLURAL for the core group.
 func resourceOf(schema string) string {
 	_, name, _ := strings.Cut(schema, ".")
+	if plural, group, _ := strings.Cut(name, "."); group == "core" || group == "" {
+		return plural
+	}
 	return name
 }
 
@@ -166,52 +189,88 @@ func (w *Watcher) resource(p *plan, key resourceKey) *resource {
 	return r
 }
 
-// planResource plans one resource. published has each service's PublishedResource or nil, and is empty for kcp's side alone.
-func (w *Watcher) planResource(p *plan, e export, name string, published []*syncagent.Published) {
-	r := w.resource(p, resourceKey{e.Ref, name})
-	r.paired = published != nil
+// planResource plans one resource. published has each service's PublishedResources, and is nil for kcp's side alone.
+func (w *Watcher) planResource(p *plan, e export, name string, published [][]*syncagent.Published) {
+	r, all := w.resource(p, resourceKey{e.Ref, name}), slices.Concat(published...)
 	m := r.matcher
-	plural, group, _ := strings.Cut(name, ".")
-	kind := kube.Kind{Group: group, Plural: plural}
-	filters, namespaceFilters := syncagent.FiltersOf(published)
-	layout := match.Layout{Agent: e.agent, Shards: e.endpoints, ExpectsCopies: !r.paired && len(w.Services) > 0 && e.agent != ""}
-	for i, pr := range published {
-		service := match.Service{Name: w.Services[i].Name(), Published: pr != nil, FiltersObjects: filters[i] != nil, FiltersNamespaces: namespaceFilters[i] != nil}
-		if pr != nil {
-			kind.Version, service.SharesCopies = cmp.Or(kind.Version, pr.KCPVersion()), w.sharesCopies(i, pr)
-			if !pr.Enabled() {
-				p.disabled = append(p.disabled, pr.Metadata.Name+" of "+service.Name)
-			}
+	var filters syncagent.Filters
+	layout := match.Layout{Agent: e.agent, Shards: e.endpoints, ExpectsCopies: published == nil && len(w.Services) > 0 && e.agent != ""}
+	for i, own := range published {
+		service := filters.Add(w.Services[i].Name(), own)
+		for _, pr := range own {
+			service.SharesCopies = service.SharesCopies || w.sharesCopies(i, pr)
+			p.describe(pr, name, service.Name)
 		}
 		layout.Services = append(layout.Services, service)
+	}
+	if len(filters) > syncagent.MostFilters {
+		p.overfiltered = append(p.overfiltered, name)
 	}
 	if text := fmt.Sprint(layout); text != r.layout {
 		r.layout = text
 		w.queue.do(func(at time.Time) { m.Arrange(layout, at) })
 	}
-	mutations := syncagent.MutationsOf(published)
-	rules := fmt.Sprint(kind, mutations, filters, namespaceFilters)
 
+	mutations := syncagent.MutationsOf(all)
 	origins := match.Digester{Syncer: syncagent.Syncer(nil), Mutations: mutations}
-	if filters.Any() {
-		origins.Refusals = func(labels match.Entries) uint64 { return filters.Refusals(labels) }
+	if len(filters) > 0 {
+		origins.Refusals = filters.RefusalsOfObject
+	}
+	rules := fmt.Sprint(mutations, filters)
+	if len(all) > 0 {
+		rules += fmt.Sprint(all[0].VersionChoice())
 	}
 	for _, url := range e.endpoints {
 		title := r.title + " on " + w.shardName(url)
-		p.tasks[fmt.Sprint("objects", name, url, rules)] = func() func(context.Context) { return w.shardFeed(m, title, e, url, kind).start(origins) }
-		if namespaceFilters.Any() {
+		p.tasks[fmt.Sprint("objects", name, url, rules)] = func() func(context.Context) {
+			return w.shardFeed(m, title, e, url, w.kindInKCP(name, published)).start(origins)
+		}
+		if slices.ContainsFunc(layout.Services, func(s match.Service) bool { return s.FiltersNamespaces }) {
 			p.tasks[fmt.Sprint("namespaces", name, url, rules)] = func() func(context.Context) {
-				return w.followNamespaces("namespaces for "+title, url, e, m, namespaceFilters)
+				return w.followNamespaces("namespaces for "+title, url, e, m, filters)
 			}
 		}
 	}
-	for i, pr := range published {
-		if pr != nil {
-			p.tasks[fmt.Sprint("copies", e.Ref, name, i, pr.Local(), mutations, pr.Spec.EnableWorkspacePaths)] = func() func(context.Context) {
-				copies := match.Digester{Syncer: syncagent.Syncer(pr), Copies: true, Mutations: mutations}
-				return w.serviceFeed(m, r.title+" in "+w.Services[i].Name(), i, pr.Local()).start(copies)
-			}
+	for i, own := range published {
+		if len(own) == 0 {
+			continue
 		}
+		// A path on a copy is believed only if each PublishedResource has the agent set it.
+		pr := own[max(0, slices.IndexFunc(own, func(pr *syncagent.Published) bool { return !pr.Spec.EnableWorkspacePaths }))]
+		p.tasks[fmt.Sprint("copies", e.Ref, name, i, pr.Local(), mutations, pr.Spec.EnableWorkspacePaths, pr.VersionChoice())] = func() func(context.Context) {
+			copies := match.Digester{Syncer: syncagent.Syncer(pr), Copies: true, Mutations: mutations}
+			return w.serviceFeed(m, r.title+" in "+w.Services[i].Name(), i, pr.Local()).start(copies)
+		}
+	}
+}
+
+// describe collects what the user should know of a PublishedResource.
+func (p *plan) describe(pr *syncagent.Published, resource, service string) {
+	if !pr.Enabled() {
+		p.disabled = append(p.disabled, pr.Metadata.Name+" of "+service)
+	}
+	for _, related := range pr.Spec.Related {
+		p.related = append(p.related, related.Identifier+" of "+resource)
+	}
+}
+
+// kindInKCP returns a function that finds the kind to watch in kcp, at the version that the agent syncs.
+func (w *Watcher) kindInKCP(resource string, published [][]*syncagent.Published) func(context.Context) (kube.Kind, error) {
+	return func(ctx context.Context) (kube.Kind, error) {
+		plural, group, _ := strings.Cut(resource, ".")
+		kind := kube.Kind{Group: group, Plural: plural}
+		i := slices.IndexFunc(published, func(own []*syncagent.Published) bool { return len(own) > 0 })
+		if i < 0 {
+			return kind, nil
+		}
+		pr := published[i][0]
+		if versions := pr.Versions(); len(versions) == 1 {
+			kind.Version = pr.KCPVersion(versions[0])
+			return kind, nil
+		}
+		stored, err := kube.Resolve(ctx, w.Services[i].Server(), pr.Local())
+		kind.Version = pr.KCPVersion(stored.Version)
+		return kind, err
 	}
 }
 

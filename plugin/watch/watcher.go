@@ -30,8 +30,10 @@ type Watcher struct {
 	published [][]syncagent.Published
 	heard     map[int]bool
 	resources map[resourceKey]*resource
-	notes     map[string]string
-	tasks     task.Set[string]
+	// secrets holds the resources that are known to be Secrets.
+	secrets map[string]bool
+	notes   map[string]string
+	tasks   task.Set[string]
 }
 
 // Start announces the watcher, and returns the function that runs it until its context ends.
@@ -40,7 +42,7 @@ func (w *Watcher) Start() func(context.Context) {
 	w.workspaces = &workspaces{Env: w.Env, paths: w.Paths, bound: map[string]map[binding]bool{}}
 	w.providers, w.resources = map[string]*provider{}, map[resourceKey]*resource{}
 	w.published, w.heard = make([][]syncagent.Published, len(w.Services)), map[int]bool{}
-	w.notes = map[string]string{}
+	w.secrets, w.notes = map[string]bool{}, map[string]string{}
 
 	runs := []func(context.Context){w.queue.ticks}
 	for i := range w.Services {
@@ -68,7 +70,7 @@ func (w *Watcher) Start() func(context.Context) {
 
 func (w *Watcher) followPublished(index int) func(context.Context) {
 	service := w.Services[index]
-	source := w.Announce(event.Health{Area: event.AreaSync, Name: "PublishedResources in " + service.Name(), Helper: true})
+	source := w.Announce(event.Health{Area: event.AreaSync, Name: "PublishedResources in " + service.Name(), Helper: true, Configuration: true})
 	return func(ctx context.Context) {
 		kube.Mirror(ctx, w.Env, kube.Collection{Endpoint: service.Server(), Path: syncagent.PublishedPath}, func(err error) {
 			w.replan(ctx, func() { w.heard[index] = true })

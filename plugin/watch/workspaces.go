@@ -47,7 +47,7 @@ func (ws *workspaces) set(cluster string, b binding, present, alone bool, path s
 
 // followBindings tells of the workspaces that one shard has for an export.
 func (w *Watcher) followBindings(name, url string, e export, alone bool) func(context.Context) {
-	source := w.Announce(event.Health{Area: event.AreaSync, Name: name, Optional: true})
+	source := w.Announce(event.Health{Area: event.AreaSync, Name: name, Optional: true, Configuration: true})
 	shard := w.shardName(url)
 	type place struct{ cluster, name string }
 	placeOf := func(o kube.Object) place {

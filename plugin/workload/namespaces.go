@@ -78,7 +78,7 @@ func (c Cluster) copied(ctx context.Context, owners map[string]string) error {
 	if kube.Is(err, event.Absent) {
 		return nil
 	}
-	for _, p := range published {
+	for _, p := range slices.DeleteFunc(published, func(p syncagent.Published) bool { return p.IsSecret() }) {
 		resource, err := kube.Resolve(ctx, c.Server(), p.Local())
 		if err != nil {
 			return err

@@ -7,15 +7,12 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/match"
 )
 
-// MutationsOf returns the fields that any of some PublishedResources rewrites. Entries may be nil.
+// MutationsOf returns the fields that any of some PublishedResources rewrites.
 func MutationsOf(published []*Published) match.Mutations {
-	m := match.Mutations{Unknown: true}
+	m := match.Mutations{Unknown: len(published) == 0}
 	for _, p := range published {
-		if p != nil {
-			m.Unknown = false
-			m.AllDown = addRules(&m, p.Spec.Mutation.Spec) || m.AllDown
-			m.AllUp = addRules(&m, p.Spec.Mutation.Status) || m.AllUp
-		}
+		m.AllDown = addRules(&m, p.Spec.Mutation.Spec) || m.AllDown
+		m.AllUp = addRules(&m, p.Spec.Mutation.Status) || m.AllUp
 	}
 	return m
 }

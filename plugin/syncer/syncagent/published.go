@@ -2,10 +2,11 @@ package syncagent
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/version"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
 )
@@ -41,6 +42,9 @@ type publishedSpec struct {
 		Resource  *metav1.LabelSelector `json:"resource"`
 		Namespace *metav1.LabelSelector `json:"namespace"`
 	} `json:"filter"`
+	Related []struct {
+		Identifier string `json:"identifier"`
+	} `json:"related"`
 	EnableWorkspacePaths bool `json:"enableWorkspacePaths"`
 	Synchronization      *struct {
 		Enabled bool `json:"enabled"`
@@ -52,63 +56,42 @@ type rule map[string]struct {
 	Path string `json:"path"`
 }
 
-// Local returns the kind in the service cluster.
+// Local returns the kind in the service cluster. It has no version, as the agent syncs the one that is stored.
 func (p *Published) Local() kube.Kind {
-	r := p.Spec.Resource
-	if len(r.Versions) == 1 {
-		r.Version = r.Versions[0]
-	}
-	return kube.Kind{Group: r.APIGroup, Version: r.Version, Kind: r.Kind}
+	return kube.Kind{Group: p.Spec.Resource.APIGroup, Kind: p.Spec.Resource.Kind}
 }
 
-// KCPVersion returns the version in kcp, or "" if the storage version decides.
-func (p *Published) KCPVersion() string {
-	local := p.Local().Version
-	return cmp.Or(p.Spec.Projection.Versions[local], p.Spec.Projection.Version, local)
+// IsSecret reports whether it publishes Secrets, which the plugin never reads.
+func (p *Published) IsSecret() bool { return p.Local() == kube.Kind{Kind: "Secret"} }
+
+// Versions returns the service cluster's versions that are published, or none if all are.
+func (p *Published) Versions() []string {
+	if p.Spec.Resource.Version != "" {
+		return []string{p.Spec.Resource.Version}
+	}
+	return p.Spec.Resource.Versions
+}
+
+// VersionChoice returns a text that changes whenever the versions that the agent syncs may have.
+func (p *Published) VersionChoice() string {
+	choice := fmt.Sprint(p.Versions(), p.Spec.Projection)
+	if len(p.Versions()) != 1 {
+		choice += p.Status.ResourceSchemaName // it has a hash of the CRD, which tells the storage version
+	}
+	return choice
+}
+
+// KCPVersion returns the version in kcp that the agent syncs with the one that is stored in the service cluster.
+// kcp converts nothing, and reading at another version would prune fields. If the stored one is not published,
+// the agent takes the highest that is.
+func (p *Published) KCPVersion(stored string) string {
+	if published := p.Versions(); len(published) > 0 && !slices.Contains(published, stored) {
+		stored = slices.MaxFunc(published, version.CompareKubeAwareVersionStrings)
+	}
+	return cmp.Or(p.Spec.Projection.Version, p.Spec.Projection.Versions[stored], stored)
 }
 
 // Enabled reports whether the agent syncs the resource.
 func (p *Published) Enabled() bool {
 	return p.Spec.Synchronization == nil || p.Spec.Synchronization.Enabled
-}
-
-// Filters holds one label selector for each service cluster, or nil where that selects everything.
-type Filters []labels.Selector
-
-// FiltersOf returns the filters of each service cluster's PublishedResource, which may be nil.
-func FiltersOf(published []*Published) (objects, namespaces Filters) {
-	objects, namespaces = make(Filters, len(published)), make(Filters, len(published))
-	for i, p := range published {
-		if p != nil {
-			objects[i], namespaces[i] = selector(p.Spec.Filter.Resource), selector(p.Spec.Filter.Namespace)
-		}
-	}
-	return objects, namespaces
-}
-
-// Any reports whether there is a filter at all.
-func (f Filters) Any() bool {
-	return slices.ContainsFunc(f, func(s labels.Selector) bool { return s != nil })
-}
-
-// Refusals returns a bit for each service cluster whose filter some labels fail.
-func (f Filters) Refusals(set labels.Labels) (refusedBy uint64) {
-	for i, filter := range f {
-		if filter != nil && !filter.Matches(set) {
-			refusedBy |= 1 << i
-		}
-	}
-	return refusedBy
-}
-
-// selector returns nil for no filter. The agent syncs nothing past one that is invalid.
-func selector(filter *metav1.LabelSelector) labels.Selector {
-	if filter == nil {
-		return nil
-	}
-	s, err := metav1.LabelSelectorAsSelector(filter)
-	if err != nil {
-		return labels.Nothing()
-	}
-	return s
 }
