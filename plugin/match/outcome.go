@@ -83,6 +83,10 @@ func (p pair) dropAll(now Moment) {
 
 // expired ends a change that is undone or stranded.
 func (p pair) expired(c *change) {
+	replayed := c.start.doubt == event.InGap || c.start.doubt == event.SeenLate
+	if replayed && c.op == event.Status && !p.o.origin.exists && p.shard() != nil {
+		c.counts = true // its origin was there when it happened, and has gone since
+	}
 	switch {
 	case c.optional && c.op == event.RoundTrip:
 	case c.optional:
@@ -95,7 +99,7 @@ func (p pair) expired(c *change) {
 		p.untimed(c, c.since.doubt, c.since)
 	case !c.since.exact():
 		p.untimed(c, c.since.doubt, seenFirst(c.since))
-	case c.start.doubt == event.InGap || c.start.doubt == event.SeenLate:
+	case replayed:
 		p.untimed(c, c.start.doubt, seenFirst(c.since)) // its landing may have been seen, and forgotten, before it was
 	case c.state == undone && c.since.latest-c.start.latest < longestFlap:
 		p.untimed(c, event.Undone, c.since)
