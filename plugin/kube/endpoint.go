@@ -34,6 +34,7 @@ type Endpoint struct {
 	// workspace and right say where and what to grant when a request is refused.
 	workspace string
 	right     *event.Right
+	advice    advice
 }
 
 // Anonymous returns an endpoint that gets no credentials. A timeout of 0 is the usual one.

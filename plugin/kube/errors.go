@@ -65,6 +65,9 @@ func Explain(err error) *Error {
 // Is reports whether err puts a source in the given state.
 func Is(err error, state event.State) bool { return err != nil && Explain(err).State == state }
 
+// advice holds next steps that fit an endpoint better than the usual ones. Each may be empty.
+type advice struct{ unreachable, unauthorized string }
+
 // Host returns the endpoint's host and port.
 func (e Endpoint) Host() string { return HostOf(e.URL) }
 
@@ -80,13 +83,13 @@ func (e Endpoint) Failure(err error) error {
 	if inner, ok := errors.AsType[*net.OpError](cause); ok {
 		cause = inner.Err // without the local port, which would make each failure look new
 	}
-	detail := fmt.Sprintf("cannot reach %s: %v; check the address, and that the server is up", e.Host(), cause)
+	detail := fmt.Sprintf("cannot reach %s: %v; %s", e.Host(), cause, cmp.Or(e.advice.unreachable, "check the address, and that the server is up"))
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		detail = fmt.Sprintf("cannot verify %s: %v; check the context's certificate authority", e.Host(), cause)
+		detail = fmt.Sprintf("cannot verify %s: %v; %s", e.Host(), cause, cmp.Or(e.advice.unreachable, "check the context's certificate authority"))
 	} else if _, ok := errors.AsType[*jsontext.SyntacticError](err); ok && !errors.Is(err, io.ErrUnexpectedEOF) {
 		detail = fmt.Sprintf("%s does not answer as a Kubernetes API does: %v; check the context's server", e.Host(), cause)
 	} else if errors.Is(err, context.DeadlineExceeded) {
-		detail = fmt.Sprintf("%s did not answer in %s; check that it is up, or raise --request-timeout", e.Host(), e.Timeout())
+		detail = fmt.Sprintf("%s did not answer in %s; %s", e.Host(), e.Timeout(), cmp.Or(e.advice.unreachable, "check that it is up, or raise --request-timeout"))
 	} else if strings.HasPrefix(cause.Error(), "getting credentials") {
 		detail = fmt.Sprintf("cannot log in to context %q: %v; check its exec plugin", e.context, cause)
 	}
@@ -112,7 +115,7 @@ func (e Endpoint) refusal(response *http.Response, path string) error {
 		err.Detail = fmt.Sprintf("%s wants credentials (%d) and was sent none; if it is a part of kcp, add --trust-host %s", e.Host(), code, e.Host())
 	case code == http.StatusUnauthorized:
 		err.State = event.Forbidden
-		err.Detail = fmt.Sprintf("%s does not accept the credentials of context %q (401); log in again or renew the token", e.Host(), e.context)
+		err.Detail = fmt.Sprintf("%s does not accept the credentials of context %q (401); %s", e.Host(), e.context, cmp.Or(e.advice.unauthorized, "log in again or renew the token"))
 	case code == http.StatusForbidden:
 		return e.denial(message, cmp.Or(path, response.Request.URL.Path))
 	case code == http.StatusNotFound:
