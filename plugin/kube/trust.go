@@ -33,19 +33,15 @@ func (k *KCP) Reach(ctx context.Context, address string) (Endpoint, error) {
 		return Endpoint{}, fmt.Errorf("%q is not a URL; mend the object that holds it", address)
 	}
 	host := HostOf(address)
-	own := host == k.Host() && strings.HasPrefix(k.URL, u.Scheme+"://")
+	own := k.isOwnServer(address)
 	if !own || len(k.ShardContexts) > 0 {
 		_, _ = k.Shards(ctx) // without the right to list them, only the flags extend trust
 	}
-	shardName := k.ShardAt(address)
-	for name, shard := range k.ShardContexts {
-		if name == shardName || !own && shard.Host() == host {
-			// The front-proxy sends /services/ to one backend, so this is the only swap that is ever made.
-			e := shard.Endpoint
-			e.URL = strings.TrimSuffix(e.URL, pathOf(e.URL)) + u.RequestURI()
-			e.URL = strings.TrimSuffix(e.URL, "/")
-			return e, nil
-		}
+	if shard := k.shardContextAt(address); shard != nil {
+		e := shard.Endpoint
+		e.URL = strings.TrimSuffix(e.URL, pathOf(e.URL)) + u.RequestURI()
+		e.URL = strings.TrimSuffix(e.URL, "/")
+		return e, nil
 	}
 	e := k.Endpoint
 	e.URL = address
@@ -57,8 +53,33 @@ func (k *KCP) Reach(ctx context.Context, address string) (Endpoint, error) {
 	case !slices.ContainsFunc(k.trusted(), func(t string) bool { return t == host || t == strings.ToLower(u.Hostname()) }):
 		return Endpoint{}, untrusted("%s is in no Shard object that can be read, so it gets no credentials; if it is a part of this kcp, add --trust-host %s", host, host)
 	}
+	e.advice.unauthorized = otherClientCA(k.ShardAt(address))
 	e.transport, err = k.sharedTransport()
 	return e, err
+}
+
+// isOwnServer reports whether a URL is on the context's server.
+func (k *KCP) isOwnServer(address string) bool {
+	scheme, _, _ := strings.Cut(strings.ToLower(address), "://")
+	return HostOf(address) == k.Host() && strings.HasPrefix(k.URL, scheme+"://")
+}
+
+// shardContextAt returns the context that --shard-context gives for a URL's shard, or nil.
+func (k *KCP) shardContextAt(address string) *Cluster {
+	if named := k.ShardContexts[k.ShardAt(address)]; named != nil {
+		return named
+	}
+	for _, shard := range k.ShardContexts {
+		if !k.isOwnServer(address) && shard.Host() == HostOf(address) {
+			return shard
+		}
+	}
+	return nil
+}
+
+// otherClientCA is the next step after a 401 from a shard that was reached past the front-proxy. shard is "" if it is not known.
+func otherClientCA(shard string) string {
+	return "it likely trusts another client CA than the front-proxy does, so give it a context of its own with --shard-context " + cmp.Or(shard, "SHARD") + "=CONTEXT"
 }
 
 func pathOf(address string) string {
@@ -122,6 +143,13 @@ func (k *KCP) ForwardTLS(ctx context.Context, in *Cluster, p PodPort, shard stri
 	transport.TLSClientConfig = verified
 	e := owner.Endpoint
 	e.URL = anonymous.URL
+	switch {
+	case owner != k.Cluster:
+	case shard != "":
+		e.advice.unauthorized = otherClientCA(shard)
+	default:
+		e.advice.unauthorized = "it likely trusts another client CA than that context's server does"
+	}
 	if e.transport, err = rest.HTTPWrappersForConfig(owner.config, transport); err != nil {
 		return []Endpoint{anonymous}
 	}
