@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/cespare/xxhash/v2"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -58,6 +59,8 @@ func behind(source *monitor.Source) []event.Right {
 		return nil
 	case source.Area != event.AreaSync:
 		return []event.Right{access, {Verbs: []string{"get"}, URL: "/metrics"}}
+	case strings.HasPrefix(source.Name, watch.SliceSearchPrefix):
+		return []event.Right{access}
 	case source.Name == watch.SearchName:
 		return []event.Right{access, export("apiexports"), {Verbs: []string{"list"}, Group: "tenancy.kcp.io", Resource: "workspaces"}}
 	}

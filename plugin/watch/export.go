@@ -3,10 +3,8 @@ package watch
 import (
 	"context"
 	"fmt"
-	"net/url"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
@@ -53,50 +51,50 @@ type apiExport struct {
 // hasAgent tells the exports that api-syncagent fills from kcp's own and any others.
 func (e apiExport) hasAgent() bool { return e.Metadata.Annotations[syncagent.AgentName] != "" }
 
-type endpointSlice struct {
-	kube.Object
-	Spec struct {
-		Export struct {
-			Name string `json:"name"`
-			Path string `json:"path"`
-		} `json:"export"`
-	} `json:"spec"`
-	Status struct {
-		Endpoints []endpointURL `json:"endpoints"`
-	} `json:"status"`
-}
-
 // export is an APIExport with its virtual workspace on each shard.
 type export struct {
 	Ref
+	// paths are the names by which a slice in another workspace may point to the export's.
+	paths []string
+	// cluster is the id of the export's workspace.
+	cluster   string
 	agent     string
 	schemas   []string
 	endpoints []string
+	// complete says that no shard with a binding is missing from endpoints.
+	complete bool
+	// needsSearch says that the export's own workspace is known not to tell all its endpoints.
+	needsSearch bool
 }
 
-// provider is a workspace that has exports.
+// provider is a workspace that has exports. The watcher's lock guards it.
 type provider struct {
 	// named holds the exports that the user asked for. Without any, all that have an agent are followed.
 	named   []string
 	exports []apiExport
-	slices  []endpointSlice
+	// slices are those in the workspace itself, once slicesListed is set.
+	slices       []endpointSlice
+	slicesListed bool
+	// elsewhere holds the slices in other workspaces, by the export's name and that workspace.
+	elsewhere map[string]map[string][]endpointSlice
 }
 
 func (p *provider) followed(workspace string) []export {
 	var followed []export
 	for _, found := range p.exports {
-		name, marks := found.Metadata.Name, found.Metadata.Annotations
+		name, annotations := found.Metadata.Name, found.Metadata.Annotations
 		if !slices.Contains(p.named, name) && (p.named != nil || !found.hasAgent()) {
 			continue
 		}
+		e := export{Ref: Ref{workspace, name}, cluster: annotations[kube.ClusterAnnotation], agent: annotations[syncagent.AgentName], schemas: found.Spec.Schemas}
+		e.paths = slices.DeleteFunc([]string{workspace, annotations[kube.PathAnnotation], e.cluster}, func(path string) bool { return path == "" })
 		endpoints := slices.Clone(found.Status.VirtualWorkspaces)
-		for _, slice := range p.slices {
-			here := []string{"", workspace, marks[kube.PathAnnotation], marks[kube.ClusterAnnotation]}
-			if slice.Spec.Export.Name == name && slices.Contains(here, slice.Spec.Export.Path) {
-				endpoints = append(endpoints, slice.Status.Endpoints...)
-			}
+		e.complete = len(endpoints) > 0
+		e.needsSearch = p.slicesListed && !e.complete && !slices.ContainsFunc(p.localSlicesFor(e), endpointSlice.isComplete)
+		for _, slice := range p.slicesFor(e) {
+			endpoints = append(endpoints, slice.Status.Endpoints...)
+			e.complete = e.complete || slice.isComplete()
 		}
-		e := export{Ref: Ref{workspace, name}, agent: marks[syncagent.AgentName], schemas: found.Spec.Schemas}
 		for _, endpoint := range endpoints {
 			e.endpoints = append(e.endpoints, endpoint.URL)
 		}
@@ -107,9 +105,24 @@ func (p *provider) followed(workspace string) []export {
 	return followed
 }
 
+// localSlicesFor returns an export's slices in its own workspace, where they need no path.
+func (p *provider) localSlicesFor(e export) []endpointSlice {
+	return slicesOf(p.slices, e.Name, append([]string{""}, e.paths...))
+}
+
+// slicesFor returns all of an export's slices that are known.
+func (p *provider) slicesFor(e export) []endpointSlice {
+	all := p.localSlicesFor(e)
+	for _, found := range p.elsewhere[e.Name] {
+		all = append(all, found...)
+	}
+	return all
+}
+
 // followProvider keeps track of a workspace's exports and their endpoints.
 func (w *Watcher) followProvider(workspace string, named []string) func(context.Context) {
-	p := &provider{named: named}
+	p := &provider{named: named, elsewhere: map[string]map[string][]endpointSlice{}}
+	var searches sliceSearches
 	in := w.KCP.Workspace(workspace)
 	exports := w.Announce(event.Health{Area: event.AreaSync, Name: "exports in " + workspace, Helper: true})
 	endpoints := w.Announce(event.Health{Area: event.AreaSync, Name: "endpoint slices in " + workspace, Helper: true})
@@ -122,17 +135,20 @@ func (w *Watcher) followProvider(workspace string, named []string) func(context.
 	followExports := func(ctx context.Context) {
 		kube.Mirror(ctx, w.Env, kube.Collection{Endpoint: in, Path: exportsPath}, func(err error) { exports.ReportFailure(explain(err)) }, func(all []apiExport) {
 			w.replan(ctx, func() { p.exports, w.providers[workspace] = all, p })
+			w.keepSliceSearches(ctx, &searches, workspace, p)
 			exports.Report(missingExport(workspace, named, all))
 		})
 	}
 	followSlices := func(ctx context.Context) {
 		kube.Mirror(ctx, w.Env, kube.Collection{Endpoint: in, Path: slicesPath}, func(err error) { endpoints.Report(explain(err)) }, func(all []endpointSlice) {
-			w.replan(ctx, func() { p.slices = all })
+			w.replan(ctx, func() { p.slices, p.slicesListed = all, true })
+			w.keepSliceSearches(ctx, &searches, workspace, p)
 		})
 	}
 	return func(ctx context.Context) {
 		_, _ = w.KCP.Shards(ctx) // only to call them by name, where that is allowed
 		task.All(followExports, followSlices)(ctx)
+		searches.tasks.Wait()
 	}
 }
 
@@ -147,18 +163,6 @@ func missingExport(workspace string, named []string, all []apiExport) error {
 		}
 	}
 	return nil
-}
-
-// reach returns an export's virtual workspace on one shard, across all logical clusters.
-func (w *Watcher) reach(ctx context.Context, e export, address string) (kube.Endpoint, error) {
-	// A tenant can write this URL. Anything else on a trusted host is not for it to aim the credentials at.
-	u, err := url.Parse(address)
-	if err != nil || strings.ContainsAny(address, "?#%") || !strings.Contains(u.Path, "/services/") || strings.Contains(u.Path, "/..") {
-		return kube.Endpoint{}, fmt.Errorf("%q is not a virtual workspace; check the endpoint slices of %s", address, e.Ref)
-	}
-	endpoint, err := w.KCP.Reach(ctx, address)
-	right := event.Right{Verbs: []string{"get", "list", "watch"}, Group: "apis.kcp.io", Resource: "apiexports/content"}
-	return endpoint.Sub("/clusters/*").GrantedIn(e.Workspace).Needing(right), err
 }
 
 // followIn follows a collection in an export's virtual workspace.

@@ -23,6 +23,7 @@ type Watcher struct {
 
 	queue      *queue
 	workspaces *workspaces
+	routes     routes
 
 	mu        sync.Mutex
 	providers map[string]*provider
