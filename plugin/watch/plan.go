@@ -60,7 +60,7 @@ func (w *Watcher) replan(ctx context.Context, change func()) {
 	var unbound []string
 	for _, e := range exports {
 		w.planExport(&p, e)
-		if len(e.endpoints) == 0 {
+		if e.complete && len(e.endpoints) == 0 {
 			unbound = append(unbound, e.String())
 		}
 	}
@@ -125,7 +125,7 @@ func (w *Watcher) planExport(p *plan, e export) {
 	}
 	for _, url := range e.endpoints {
 		name := fmt.Sprintf("workspaces of %s on %s", e.Ref, w.shardName(url))
-		p.tasks[fmt.Sprint("bindings", url, alone)] = func() func(context.Context) { return w.followBindings(name, url, e, alone) }
+		p.tasks[fmt.Sprint("bindings", w.routes.key(e, url), alone)] = func() func(context.Context) { return w.followBindings(name, url, e, alone) }
 	}
 }
 
@@ -222,11 +222,11 @@ func (w *Watcher) planResource(p *plan, e export, name string, published [][]*sy
 	}
 	for _, url := range e.endpoints {
 		title := r.title + " on " + w.shardName(url)
-		p.tasks[fmt.Sprint("objects", name, url, rules)] = func() func(context.Context) {
+		p.tasks[fmt.Sprint("objects", name, w.routes.key(e, url), rules)] = func() func(context.Context) {
 			return w.shardFeed(m, title, e, url, w.kindInKCP(name, published)).start(origins)
 		}
 		if slices.ContainsFunc(layout.Services, func(s match.Service) bool { return s.FiltersNamespaces }) {
-			p.tasks[fmt.Sprint("namespaces", name, url, rules)] = func() func(context.Context) {
+			p.tasks[fmt.Sprint("namespaces", name, w.routes.key(e, url), rules)] = func() func(context.Context) {
 				return w.followNamespaces("namespaces for "+title, url, e, m, filters)
 			}
 		}
