@@ -1,5 +1,6 @@
 # `serve` in a service cluster. Change the image, the export and the synced kinds.
 # The Secret kcp-kubeconfig holds, under the key kubeconfig, a user of kcp with the role in ../rights.md.
+# Its server may be the front-proxy. If kcp has several shards, see "Behind a front-proxy" there.
 apiVersion: v1
 kind: Namespace
 metadata: {name: kcp-metrics}
