@@ -88,6 +88,8 @@ func (e Endpoint) Failure(err error) error {
 		detail = fmt.Sprintf("cannot verify %s: %v; %s", e.Host(), cause, cmp.Or(e.advice.unreachable, "check the context's certificate authority"))
 	} else if _, ok := errors.AsType[*jsontext.SyntacticError](err); ok && !errors.Is(err, io.ErrUnexpectedEOF) {
 		detail = fmt.Sprintf("%s does not answer as a Kubernetes API does: %v; check the context's server", e.Host(), cause)
+	} else if errors.Is(err, net.ErrClosed) {
+		detail = fmt.Sprintf("the connection to %s went silent, and was given up", e.Host())
 	} else if errors.Is(err, context.DeadlineExceeded) {
 		detail = fmt.Sprintf("%s did not answer in %s; %s", e.Host(), e.Timeout(), cmp.Or(e.advice.unreachable, "check that it is up, or raise --request-timeout"))
 	} else if strings.HasPrefix(cause.Error(), "getting credentials") {

@@ -124,8 +124,8 @@ func (w *Watcher) followProvider(workspace string, named []string) func(context.
 	p := &provider{named: named, elsewhere: map[string]map[string][]endpointSlice{}}
 	var searches sliceSearches
 	in := w.KCP.Workspace(workspace)
-	exports := w.Announce(event.Health{Area: event.AreaSync, Name: "exports in " + workspace, Helper: true})
-	endpoints := w.Announce(event.Health{Area: event.AreaSync, Name: "endpoint slices in " + workspace, Helper: true})
+	exports := w.Announce(event.Health{Area: event.AreaSync, Name: "exports in " + workspace, Helper: true, Configuration: true})
+	endpoints := w.Announce(event.Health{Area: event.AreaSync, Name: "endpoint slices in " + workspace, Helper: true, Configuration: true})
 	explain := func(err error) error {
 		if kube.Is(err, event.Absent) {
 			return fmt.Errorf("there is no workspace %s, or context %q is not kcp; check --export and --context", workspace, w.KCP.Name())

@@ -200,7 +200,7 @@ func (s *sliceSearch) follow(ctx context.Context, path string, found []endpointS
 	if again {
 		return
 	}
-	source := s.Announce(event.Health{Area: event.AreaSync, Name: SliceSearchPrefix + s.export.String() + " in " + path, Helper: true})
+	source := s.Announce(event.Health{Area: event.AreaSync, Name: SliceSearchPrefix + s.export.String() + " in " + path, Helper: true, Configuration: true})
 	s.store(path, found)
 	s.followers.Go(func() {
 		defer source.Close(ctx)
