@@ -99,7 +99,11 @@ func (o *options) connect() (*live.Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	return session, session.Login()
+	if err := session.Login(); err != nil {
+		return nil, err
+	}
+	session.ResolveWorkspace(context.Background())
+	return session, nil
 }
 
 // begin starts the sources of some areas.

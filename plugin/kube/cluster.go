@@ -23,7 +23,7 @@ const InCluster = "in-cluster"
 // ErrNoKubeconfig says that nothing names a server.
 var ErrNoKubeconfig = errors.New("no kubeconfig names a server: set KUBECONFIG or pass --kubeconfig and --context, or try --demo")
 
-// Cluster is a context of the kubeconfig. Its endpoint is the server without any /clusters/PATH.
+// Cluster is a context of the kubeconfig. Its endpoint is the server without kcp's /clusters/PATH, but with any proxy's prefix.
 type Cluster struct {
 	Endpoint
 	// Path is the kcp workspace that the context points at, if any.
@@ -97,7 +97,7 @@ func newCluster(name string, config *rest.Config, namespace string) (*Cluster, e
 	if err != nil {
 		return nil, fmt.Errorf("cannot use the credentials of context %q: %w; mend them with `kubectl config`", name, err)
 	}
-	base, path, _ := strings.Cut(strings.TrimSuffix(server.String(), "/"), "/clusters/")
+	base, path := cutWorkspace(strings.TrimSuffix(server.String(), "/"))
 	return &Cluster{
 		Endpoint: Endpoint{URL: base, transport: transport, context: name, timeout: config.Timeout},
 		Path:     path, Namespace: namespace, config: config,

@@ -100,18 +100,26 @@ func (s *Session) openKCP(current *kube.Cluster) (err error) {
 			return err
 		}
 	}
-	if current.Path == "" {
-		s.clusters = append(s.clusters, current) // it may be plain Kubernetes
-	}
 	for shard, name := range s.ShardContexts {
 		if s.kcp.ShardContexts[shard], err = kube.Named(s.Flags, name); err != nil {
 			return err
 		}
 	}
-	for i, ref := range s.Exports {
-		s.Exports[i].Workspace = cmp.Or(ref.Workspace, current.Path, kube.RootWorkspace)
-	}
 	return nil
+}
+
+// ResolveWorkspace finds out which kcp workspace the current context points at, if any. It comes after Login and before Start.
+func (s *Session) ResolveWorkspace(ctx context.Context) {
+	if s.kcp == nil {
+		return
+	}
+	s.kcp.ResolveWorkspace(ctx)
+	if s.kcp.Path == "" {
+		s.clusters = append(s.clusters, s.kcp.Cluster) // it may be plain Kubernetes
+	}
+	for i, ref := range s.Exports {
+		s.Exports[i].Workspace = cmp.Or(ref.Workspace, s.kcp.Path, kube.RootWorkspace)
+	}
 }
 
 func (s *Session) cluster(name string) (*kube.Cluster, error) {
