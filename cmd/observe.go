@@ -17,6 +17,7 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/demo"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/input"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/live"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/series"
@@ -95,6 +96,7 @@ func (o *options) readFiles(ctx context.Context, files input.Files, sink event.S
 
 // connect reads the kubeconfig and logs in.
 func (o *options) connect() (*live.Session, error) {
+	o.live.Logins = cmp.Or(o.live.Logins, kube.NewLogins())
 	session, err := live.Open(o.live)
 	if err != nil {
 		return nil, err
@@ -161,6 +163,9 @@ func (o *options) progress(m *monitor.Monitor, length time.Duration) (done func(
 	shown.Go(func() {
 		defer fmt.Fprint(o.ErrOut, "\r"+ansi.EraseLineRight)
 		for clock.Sleep(ctx, 250*time.Millisecond) {
+			if o.live.Logins.Running() > 10*time.Millisecond {
+				continue // the line would erase an exec plugin's prompt
+			}
 			var line string
 			m.Read(func(s *monitor.Snapshot) { line = progressLine(s, length) })
 			fmt.Fprint(o.ErrOut, "\r"+ansi.Truncate(format.Clean(line), 79, "…")+ansi.EraseLineRight)

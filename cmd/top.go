@@ -12,6 +12,7 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/demo"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/input"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/latency"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/recording"
@@ -84,10 +85,13 @@ func (o *topOptions) watch(ctx context.Context) error {
 	o.live.Widen, widen = context.WithCancel(context.Background())
 	defer widen()
 	o.live.Keep = o.keepFor(selectiveViews())
+	logins := kube.NewLoginsBehindScreen(o.ErrOut)
+	o.live.Logins = logins
 	session, err := o.connect()
 	if err != nil {
 		return err
 	}
+	logins.Detach()
 	ctx, stop := interruptible(ctx)
 	defer stop()
 	var file *recorder
@@ -102,6 +106,14 @@ func (o *topOptions) watch(ctx context.Context) error {
 	o.begin(session, screen.Monitor, o.areasOf(append(defaultViews(), screen.View)))
 	if file != nil {
 		labelVersions(session)
+	}
+	session.ReportLogins()
+	screen.LogIn = func() { logins.Interact(ctx) }
+	screen.PendingLogin = func() *tui.Login {
+		if pending, ok := logins.Pending(); ok {
+			return new(tui.Login(pending))
+		}
+		return nil
 	}
 	screen.Want = func(v *view.View) {
 		if session.Want(v.Areas...); v == view.Metrics {

@@ -35,7 +35,7 @@ type Cluster struct {
 }
 
 // Current returns the cluster that kubectl's flags select.
-func Current(flags *genericclioptions.ConfigFlags) (*Cluster, error) {
+func Current(flags *genericclioptions.ConfigFlags, logins *Logins) (*Cluster, error) {
 	raw, err := flags.ToRawKubeConfigLoader().RawConfig()
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the kubeconfig: %w; check --kubeconfig and KUBECONFIG", err)
@@ -53,11 +53,11 @@ func Current(flags *genericclioptions.ConfigFlags) (*Cluster, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot use context %q: %w; mend it with `kubectl config`", name, err)
 	}
-	return newCluster(cmp.Or(name, "default"), config, *flags.Namespace)
+	return logins.cluster(cmp.Or(name, "default"), config, *flags.Namespace)
 }
 
 // Named returns another context of the same kubeconfig. Flags such as --server, --token and --as are for kcp alone.
-func Named(flags *genericclioptions.ConfigFlags, name string) (*Cluster, error) {
+func Named(flags *genericclioptions.ConfigFlags, name string, logins *Logins) (*Cluster, error) {
 	loader := flags.ToRawKubeConfigLoader()
 	raw, err := loader.RawConfig()
 	if err != nil {
@@ -76,7 +76,7 @@ func Named(flags *genericclioptions.ConfigFlags, name string) (*Cluster, error) 
 	if err != nil {
 		return nil, fmt.Errorf("cannot use context %q: %w; mend it with `kubectl config`", name, err)
 	}
-	return newCluster(name, config, *flags.Namespace)
+	return logins.cluster(name, config, *flags.Namespace)
 }
 
 func unknownContext(name string, known []string) error {
@@ -95,13 +95,17 @@ func newCluster(name string, config *rest.Config, namespace string) (*Cluster, e
 	}
 	transport, err := rest.TransportFor(config)
 	if err != nil {
-		return nil, fmt.Errorf("cannot use the credentials of context %q: %w; mend them with `kubectl config`", name, err)
+		return nil, unusableCredentials(name, err)
 	}
 	base, path := cutWorkspace(strings.TrimSuffix(server.String(), "/"))
 	return &Cluster{
 		Endpoint: Endpoint{URL: base, transport: transport, context: name, timeout: config.Timeout},
 		Path:     path, Namespace: namespace, config: config,
 	}, nil
+}
+
+func unusableCredentials(name string, err error) error {
+	return fmt.Errorf("cannot use the credentials of context %q: %w; mend them with `kubectl config`", name, err)
 }
 
 // Server returns the context's server as it is written: in kcp, its workspace.
@@ -121,15 +125,18 @@ func (c *Cluster) Workspace(path string) Endpoint {
 func (c *Cluster) Name() string { return c.context }
 
 // Login runs the context's exec plugin, which may prompt, and sends nothing.
-func (c *Cluster) Login() error {
+func (c *Cluster) Login() error { return c.authenticate(nowhere{}) }
+
+// authenticate passes a request through the context's exec plugin to a transport that stands in for the server.
+func (c *Cluster) authenticate(server http.RoundTripper) error {
 	if c.config.ExecProvider == nil {
 		return nil
 	}
-	transport, err := rest.HTTPWrappersForConfig(c.config, nowhere{})
+	transport, err := rest.HTTPWrappersForConfig(c.config, server)
 	if err != nil {
 		return err
 	}
-	if _, err := (&http.Client{Transport: transport, Timeout: time.Hour}).Head(c.URL); !errors.Is(err, errNowhere) { //nolint:bodyclose,noctx // nothing is sent
+	if _, err := (&http.Client{Transport: transport, Timeout: time.Hour}).Head(c.URL); err != nil && !errors.Is(err, errNowhere) { //nolint:bodyclose,noctx // nothing is sent
 		return fmt.Errorf("cannot log in to context %q: %w; check its exec plugin with `kubectl version`", c.context, errors.Unwrap(err))
 	}
 	return nil

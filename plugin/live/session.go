@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/client-go/tools/clientcmd"
@@ -28,6 +29,7 @@ const tickEvery = 500 * time.Millisecond
 // Config is what the flags say of the clusters.
 type Config struct {
 	Flags           *genericclioptions.ConfigFlags
+	Logins          *kube.Logins
 	ServiceContexts []string
 	HostContext     string
 	ShardContexts   map[string]string
@@ -57,6 +59,9 @@ type Session struct {
 	ctx     context.Context
 	stop    context.CancelCauseFunc
 	running sync.WaitGroup
+	sink    event.Sink
+	// leftBehind silences the sources that Stop did not wait for.
+	leftBehind atomic.Bool
 
 	mu      sync.Mutex
 	started map[event.Area]bool
@@ -69,7 +74,7 @@ func Open(config Config) (*Session, error) {
 	if s.timeout, err = clientcmd.ParseTimeout(*config.Flags.Timeout); err != nil {
 		return nil, fmt.Errorf("--request-timeout: %w", err)
 	}
-	current, err := kube.Current(config.Flags)
+	current, err := kube.Current(config.Flags, config.Logins)
 	if err != nil && (!errors.Is(err, kube.ErrNoKubeconfig) || len(config.Targets)+len(config.ServiceContexts) == 0) {
 		return nil, err
 	}
@@ -101,7 +106,7 @@ func (s *Session) openKCP(current *kube.Cluster) (err error) {
 		}
 	}
 	for shard, name := range s.ShardContexts {
-		if s.kcp.ShardContexts[shard], err = kube.Named(s.Flags, name); err != nil {
+		if s.kcp.ShardContexts[shard], err = kube.Named(s.Flags, name, s.Logins); err != nil {
 			return err
 		}
 	}
@@ -126,7 +131,7 @@ func (s *Session) cluster(name string) (*kube.Cluster, error) {
 	if i := slices.IndexFunc(s.clusters, func(c *kube.Cluster) bool { return c.Name() == name }); i >= 0 {
 		return s.clusters[i], nil
 	}
-	c, err := kube.Named(s.Flags, name)
+	c, err := kube.Named(s.Flags, name, s.Logins)
 	if err == nil {
 		s.clusters = append(s.clusters, c)
 	}
@@ -135,6 +140,7 @@ func (s *Session) cluster(name string) (*kube.Cluster, error) {
 
 // Login runs each context's exec plugin in turn, so that their prompts come before anything else.
 func (s *Session) Login() error {
+	defer s.Logins.FlushOutput()
 	all := slices.Clone(s.clusters)
 	if s.kcp != nil {
 		all = slices.AppendSeq(append(all, s.kcp.Cluster), maps.Values(s.kcp.ShardContexts))
@@ -150,7 +156,12 @@ func (s *Session) Login() error {
 // Start begins the run, with no source yet. It goes on until Stop.
 func (s *Session) Start(sink event.Sink) {
 	s.ctx, s.stop = context.WithCancelCause(context.Background())
-	s.env = kube.Env{Clock: clock.New(s.ctx), Sink: sink, Links: &kube.Links{}}
+	s.env = kube.Env{Clock: clock.New(s.ctx), Links: &kube.Links{}, Sink: func(at time.Time, e event.Event) {
+		if !s.leftBehind.Load() {
+			sink(at, e)
+		}
+	}}
+	s.sink = sink
 	s.Emit(event.Tick{})
 	s.run(func(ctx context.Context) {
 		for clock.Sleep(ctx, tickEvery) {
@@ -174,12 +185,45 @@ func (s *Session) run(source func(context.Context)) { s.running.Go(func() { sour
 func (s *Session) Stop(finished bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if finished {
+	if finished && !s.Logins.Hanging() {
 		s.stop(scrape.ErrFinished)
 	}
 	s.stop(nil)
-	s.running.Wait()
-	s.Emit(event.End{})
+	s.awaitSources()
+	s.sink(s.env.Clock.Now(), event.End{})
+}
+
+// awaitSources waits for the sources to end, but not for one that is held by an exec plugin: client-go cannot be interrupted there.
+func (s *Session) awaitSources() {
+	ended := make(chan struct{})
+	go func() {
+		s.running.Wait()
+		close(ended)
+	}()
+	lastScrapes := errors.Is(context.Cause(s.ctx), scrape.ErrFinished)
+	var giveUp <-chan time.Time
+	for {
+		// Without last scrapes, a source has nothing else to wait for.
+		if giveUp == nil && (s.Logins.Hanging() || s.Logins.Any() && !lastScrapes) {
+			s.Logins.Abandon()
+			giveUp = time.After(time.Second)
+		}
+		select {
+		case <-ended:
+			return
+		case <-giveUp:
+			s.leftBehind.Store(true)
+			return
+		case <-time.After(50 * time.Millisecond):
+		}
+	}
+}
+
+// ReportLogins has a sync source fail for as long as a login needs the user.
+func (s *Session) ReportLogins() {
+	if s.Logins.Any() {
+		s.run(func(ctx context.Context) { s.Logins.Report(ctx, s.env) })
+	}
 }
 
 // LabelVersions adds the version of each API server that tells it.

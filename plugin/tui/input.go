@@ -20,6 +20,10 @@ func (m *model) press(msg tea.KeyPressMsg) tea.Cmd {
 	switch {
 	case key.Matches(msg, k.forceQuit):
 		return tea.Quit
+	case key.Matches(msg, k.suspend):
+		return tea.Suspend
+	case key.Matches(msg, k.login):
+		return m.handOver()
 	case m.filter.Focused():
 		return m.pressInFilter(msg)
 	case key.Matches(msg, k.quit, k.back) && m.overlay != noOverlay, key.Matches(msg, k.help) && m.overlay == helpOverlay:

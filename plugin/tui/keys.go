@@ -15,6 +15,7 @@ type keyMap struct {
 	filter, sortLetter, sortLeft, sortRight, invert      key.Binding
 	wide, group, fold, window                            key.Binding
 	pause, refresh, save, help, quit, forceQuit          key.Binding
+	suspend, login                                       key.Binding
 	faster, slower, skip, restart                        key.Binding
 }
 
@@ -41,6 +42,7 @@ func newKeyMap() keyMap {
 
 		pause: bind("space", "pause", "space", "p"), refresh: bind("r", "refresh", "r", "ctrl+r"), save: bind("ctrl+s", "save as CSV", "ctrl+s"),
 		help: bind("?", "help", "?"), quit: bind("q", "quit", "q"), forceQuit: bind("ctrl+c", "quit at once", "ctrl+c"),
+		suspend: bind("ctrl+z", "suspend", "ctrl+z"), login: key.NewBinding(key.WithKeys("ctrl+l"), key.WithHelp("ctrl+l", "log in"), key.WithDisabled()),
 
 		faster: bind("+", "faster", "+", "="), slower: bind("-", "slower", "-"),
 		skip: bind("]", "skip 30s", "]"), restart: bind("[", "start again", "["),
@@ -67,6 +69,6 @@ func (k *keyMap) all() [][]key.Binding {
 	return [][]key.Binding{
 		{k.up, k.down, k.pageUp, k.pageDown, k.first, k.last, k.left, k.right, k.nextTab, k.previousTab, k.tab},
 		{k.open, k.back, k.filter, k.sortLetter, k.sortLeft, k.sortRight, k.invert, k.wide, k.group, k.fold, k.window},
-		{k.pause, k.faster, k.slower, k.skip, k.restart, k.refresh, k.save, k.help, k.quit, k.forceQuit},
+		{k.pause, k.faster, k.slower, k.skip, k.restart, k.refresh, k.save, k.help, k.login, k.suspend, k.quit, k.forceQuit},
 	}
 }

@@ -35,6 +35,8 @@ type model struct {
 	// subject is the row whose detail is open.
 	subject subject
 	status  status
+	// login is nil unless one needs the user.
+	login   *Login
 	paused  bool
 	message string
 
@@ -55,6 +57,9 @@ type refreshed struct {
 
 // due asks for a refresh, unless another has begun since it was set.
 type due struct{ asked int }
+
+// resumed says that the screen is back after a login.
+type resumed struct{}
 
 func newModel(o Options) *model {
 	m := &model{Options: o, keys: newKeyMap(), help: newHelp(), filter: textinput.New(), page: viewport.New(), width: 80, height: 24}
@@ -138,6 +143,12 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		if msg.asked == m.asked {
 			return m, m.show(msg)
 		}
+	case resumed, tea.ResumeMsg:
+		m.pollLogin()
+		if !m.paused {
+			m.eager = 10
+			return m, m.refresh()
+		}
 	case tea.PasteMsg:
 		return m, m.typeFilter(msg)
 	}
@@ -145,6 +156,7 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 }
 
 func (m *model) show(r refreshed) tea.Cmd {
+	m.pollLogin()
 	if m.status = r.status; r.sheet != nil {
 		m.tab().load(r.sheet)
 	} else if m.overlay == detailOverlay {

@@ -32,6 +32,9 @@ type Options struct {
 	Player *recording.Player
 	// Want starts the sources of a view when its tab is opened. It may be nil.
 	Want func(*view.View)
+	// PendingLogin returns the login that needs the user, or nil. LogIn runs its exec plugin on the terminal. Both may be nil.
+	PendingLogin func() *Login
+	LogIn        func()
 	// Background runs beside the screen. If it fails, the screen closes with its error.
 	Background func(context.Context) error
 }

@@ -26,8 +26,11 @@ func (m *model) render() string {
 	t := m.tab()
 	var body, foot []string
 	if m.overlay == noOverlay {
-		head = append(head, t.title(m.width)+m.status.stale(t.view))
+		head = append(head, t.title(m.width)+m.staleMark())
 		foot = m.noteLines()
+	}
+	if m.login != nil {
+		foot = m.loginLines() // the notes would only tell of its effects
 	}
 	foot = append(foot, m.bottomLine())
 	room := max(1, m.height-len(head)-len(foot))
@@ -44,6 +47,15 @@ func (m *model) render() string {
 		lines[i] = ansi.Truncate(line, m.width, "…")
 	}
 	return strings.Join(lines, "\n")
+}
+
+// staleMark returns the title's mark for data that may be out of date.
+func (m *model) staleMark() string {
+	mark := m.status.stale(m.tab().view)
+	if mark == "" && m.login != nil {
+		return bad.Render("  STALE")
+	}
+	return mark
 }
 
 // tabLine shows the tabs, from the first that leaves room for the current one.
