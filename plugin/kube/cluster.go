@@ -32,6 +32,8 @@ type Cluster struct {
 	Namespace string
 
 	config *rest.Config
+	// transportFor makes further transports with the context's credentials.
+	transportFor func(*rest.Config) (http.RoundTripper, error)
 }
 
 // Current returns the cluster that kubectl's flags select.
@@ -100,7 +102,7 @@ func newCluster(name string, config *rest.Config, namespace string) (*Cluster, e
 	base, path := cutWorkspace(strings.TrimSuffix(server.String(), "/"))
 	return &Cluster{
 		Endpoint: Endpoint{URL: base, transport: transport, context: name, timeout: config.Timeout},
-		Path:     path, Namespace: namespace, config: config,
+		Path:     path, Namespace: namespace, config: config, transportFor: rest.TransportFor,
 	}, nil
 }
 

@@ -45,7 +45,8 @@ func (ls *Logins) cluster(name string, config *rest.Config, namespace string) (*
 		l.cluster = c
 		ls.byAuthenticator[authenticator], ls.all = l, append(ls.all, l)
 	}
-	if c.transport, err = ls.byAuthenticator[authenticator].transportFor(c.config); err != nil {
+	c.transportFor = ls.byAuthenticator[authenticator].transportFor
+	if c.transport, err = c.transportFor(c.config); err != nil {
 		return nil, unusableCredentials(name, err)
 	}
 	return c, nil

@@ -39,7 +39,7 @@ func (k *KCP) Reach(ctx context.Context, address string) (Endpoint, error) {
 	}
 	if shard := k.shardContextAt(address); shard != nil {
 		e := shard.Endpoint
-		e.URL = strings.TrimSuffix(e.URL, pathOf(e.URL)) + u.RequestURI()
+		e.URL += strings.TrimPrefix(u.RequestURI(), pathOf(e.URL)) // a proxy's prefix stays, once
 		e.URL = strings.TrimSuffix(e.URL, "/")
 		return e, nil
 	}
@@ -115,7 +115,7 @@ func (k *KCP) sharedTransport() (http.RoundTripper, error) {
 			config.Dial = k.dial
 			config.Proxy = func(*http.Request) (*url.URL, error) { return nil, nil } //nolint:nilnil // no proxy
 		}
-		k.shared, k.sharedErr = rest.TransportFor(config)
+		k.shared, k.sharedErr = k.transportFor(config)
 	})
 	return k.shared, k.sharedErr
 }
