@@ -158,7 +158,15 @@ karpenter_nodes_total_pod_requests{node_name="a",POOL="p",resource_type="cpu"} 2
 karpenter_nodes_total_daemon_requests{node_name="a",POOL="p",resource_type="cpu"} 1
 `, "POOL", pool)
 	}
+	version := func(v string) string { return `karpenter_build_info{version="` + v + "\"} 1\n" }
+	const usage = `_usage{nodepool="p",resource_type="cpu"} 5`
 	for text, want := range map[string]string{
+		// A provider's version is not the core's.
+		figures("nodepool") + version("v0.5.0") + "karpenter_nodepools" + usage: "p 1 null 2 5",
+		figures("nodepool") + version("v1.2.0") + "karpenter_nodepool" + usage:  "p 1 null 3 5",
+		figures("nodepool") + version("v0.5.0"):                                 "p 1 null 2 null",
+		figures("nodepool") + version("0.37.0"):                                 "p 1 null 3 null",
+
 		figures("nodepool") + `karpenter_nodepools_usage{nodepool="p",resource_type="cpu"} 5`:                                     "p 1 null 2 5",
 		figures("nodepool") + `karpenter_nodepool_usage{nodepool="p",resource_type="cpu"} 5`:                                      "p 1 null 3 5",
 		figures("provisioner") + `karpenter_provisioner_usage{provisioner="p",resource_type="cpu"} 5`:                             "p 1 null 3 5",

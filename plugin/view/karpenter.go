@@ -1,6 +1,7 @@
 package view
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -81,17 +82,26 @@ func karpenterNodes(t *series.Target) map[string]nodeFact {
 	return nodes
 }
 
-// beforeKarpenter1 reports whether the pods' requests leave out those of DaemonSets.
+// lastKarpenter0 matches the releases before 1.0 that have NodePools.
+var lastKarpenter0 = regexp.MustCompile(`^v?0\.3[1-7]\.`)
+
+// beforeKarpenter1 reports whether the pods' requests leave out those of DaemonSets. The names of families and labels tell
+// the core's version. karpenter_build_info comes last, as it has the provider's: a provider v0.5 may run core v1.13.
 func beforeKarpenter1(t *series.Target) bool {
-	for r := range t.Read("karpenter_build_info", time.Time{}) {
-		return strings.HasPrefix(strings.TrimPrefix(r.Labels.Get("version"), "v"), "0.")
+	for i, prefix := range karpenterPoolPrefixes {
+		if t.Families[prefix+"usage"] != nil || t.Families[prefix+"limit"] != nil {
+			return i > 0
+		}
 	}
 	for r := range t.Read(karpenterAllocatable, time.Time{}) {
 		if slices.ContainsFunc(r.Labels, func(l series.Label) bool { return l.Name == "provisioner" }) {
 			return true
 		}
 	}
-	return t.Families["karpenter_nodepool_usage"] != nil
+	for r := range t.Read("karpenter_build_info", time.Time{}) {
+		return lastKarpenter0.MatchString(r.Labels.Get("version"))
+	}
+	return false
 }
 
 // karpenterPools reads each pool once, though some releases have it under two names.
