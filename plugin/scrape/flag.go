@@ -101,6 +101,7 @@ func (spec Spec) find(ctx context.Context, k *kube.KCP, clusters []*kube.Cluster
 		targets := make([]Target, len(ports))
 		for i, p := range ports {
 			targets[i].Target = event.Target{Area: event.AreaMetrics, Name: spec.Name, Group: spec.Name, Service: in.Name()}
+			targets[i].Address = fmt.Sprint(p)
 			if spec.Kind == "svc" {
 				targets[i].Name += "/" + p.Name
 			}

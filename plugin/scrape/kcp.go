@@ -42,13 +42,15 @@ type kcpFinder struct {
 }
 
 func (f *kcpFinder) followShards(ctx context.Context) {
-	f.listing.Poll(ctx, shardsEvery, func() error {
-		shards, err := f.kcp.Shards(ctx)
-		if !kube.Is(err, event.Absent) {
-			f.update(ctx, func() { f.byURL = f.urlTargets(shards) })
-		}
-		return err
-	})
+	f.listing.Poll(ctx, shardsEvery, func() error { return f.listShards(ctx) })
+}
+
+func (f *kcpFinder) listShards(ctx context.Context) error {
+	shards, err := f.kcp.Shards(ctx)
+	if !kube.Is(err, event.Absent) {
+		f.update(ctx, func() { f.byURL = f.urlTargets(shards) })
+	}
+	return err
 }
 
 func (f *kcpFinder) followPods(ctx context.Context) {
@@ -86,9 +88,10 @@ func (f *kcpFinder) urlTargets(shards []kube.Shard) []Target {
 	for _, shard := range shards {
 		name := shardGroup(shard.Metadata.Name)
 		targets = append(targets, Target{
-			Target: event.Target{Area: event.AreaMetrics, Name: name, Kind: event.Shard, Group: name},
-			Routes: func(ctx context.Context) ([]kube.Endpoint, error) { return f.routes(ctx, shard, len(shards) == 1) },
-			Hint:   "for a shard that is not public, use --host-context, or --shard-context " + shard.Metadata.Name + "=CONTEXT",
+			Target:  event.Target{Area: event.AreaMetrics, Name: name, Kind: event.Shard, Group: name},
+			Routes:  func(ctx context.Context) ([]kube.Endpoint, error) { return f.routes(ctx, shard, len(shards) == 1) },
+			Address: shard.Spec.BaseURL,
+			Hint:    "for a shard that is not public, use --host-context, or --shard-context " + shard.Metadata.Name + "=CONTEXT",
 		})
 	}
 	return targets

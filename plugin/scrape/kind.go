@@ -7,6 +7,9 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 )
 
+// errOtherKind says that a guessed target answered, and is another program.
+var errOtherKind = errors.New("another program answers at its address")
+
 // KindOf tells the program by the families in its scrape. It returns "" for any other.
 func KindOf(text []byte) event.Kind {
 	has := func(start string) bool {
@@ -38,7 +41,7 @@ func identify(t Target, text []byte) (event.Target, error) {
 	case t.Kind == event.Shard && kind == event.FrontProxy:
 		return t.Target, errors.New("its address leads to a front-proxy; reach the shard itself with --host-context or --shard-context")
 	case t.Guess && kind != t.Kind:
-		return t.Target, errors.New("not a " + string(t.Kind))
+		return t.Target, errOtherKind
 	}
 	return t.Target, nil
 }

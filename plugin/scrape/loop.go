@@ -18,6 +18,9 @@ import (
 // lastScrapeTimeout bounds the scrape at the end of a run.
 const lastScrapeTimeout = 2 * time.Second
 
+// refusedGuessEvery is how often a guessed target is asked again while it refuses, or has no /metrics.
+const refusedGuessEvery = 30 * time.Second
+
 // loop scrapes one target.
 type loop struct {
 	*Scraper
@@ -39,8 +42,13 @@ func (l *loop) run(ctx context.Context) {
 		}
 		err := l.scrape(ctx)
 		if err != nil && l.target.Guess && l.last.IsZero() {
-			l.source.Retire()
-			return
+			l.source.Retire() // its first answer brings it back
+			if errors.Is(err, errOtherKind) {
+				return
+			}
+			if kube.Is(err, event.Forbidden) || kube.Is(err, event.Absent) {
+				pause = max(pause, refusedGuessEvery)
+			}
 		}
 		if pause -= l.Clock.Now().Sub(began); err != nil {
 			pause = max(pause, kube.Explain(err).RetryAfter)

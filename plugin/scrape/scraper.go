@@ -38,11 +38,13 @@ type Target struct {
 	event.Target
 	// Routes returns the ways to reach it, best first.
 	Routes func(context.Context) ([]kube.Endpoint, error)
+	// Address is where Routes lead, if that can change under one name. A pool then starts the target anew.
+	Address string
 	// Image tells its version, if it is a pod.
 	Image string
 	// Hint is added to a failure to connect.
 	Hint string
-	// Guess says that it may not exist: it is dropped without a word unless it is of its kind.
+	// Guess says that it may not exist: it is not shown until it has answered as one of its kind.
 	Guess bool
 }
 
@@ -54,17 +56,23 @@ func Via(routes ...kube.Endpoint) func(context.Context) ([]kube.Endpoint, error)
 // Pool scrapes a changing set of targets.
 type Pool struct {
 	*Scraper
-	tasks task.Set[event.Target]
+	tasks task.Set[poolKey]
+}
+
+type poolKey struct {
+	target  event.Target
+	address string
 }
 
 // Set makes these the targets that are scraped.
 func (p *Pool) Set(ctx context.Context, targets []Target) {
-	keys := make([]event.Target, len(targets))
-	byKey := make(map[event.Target]Target, len(targets))
+	keys := make([]poolKey, len(targets))
+	byKey := make(map[poolKey]Target, len(targets))
 	for i, t := range targets {
-		keys[i], byKey[t.Target] = t.Target, t
+		keys[i] = poolKey{t.Target, t.Address}
+		byKey[keys[i]] = t
 	}
-	p.tasks.Keep(ctx, keys, func(key event.Target) func(context.Context) { return p.Start(byKey[key]) })
+	p.tasks.Keep(ctx, keys, func(key poolKey) func(context.Context) { return p.Start(byKey[key]) })
 }
 
 // Wait returns when every target's last scrape is done.
