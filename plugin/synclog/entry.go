@@ -84,6 +84,8 @@ type entry struct {
 	gvr, key                      string
 	workspace, namespace, name    string
 	copyNamespace, copyObjectName string
+	// clock is what at was corrected by. It is nil in a file.
+	clock *nodeClock
 }
 
 // field returns where a key's value goes, or nil for a key that is not used.

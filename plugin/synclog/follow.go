@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -75,6 +76,7 @@ type stream struct {
 	log    kube.Endpoint
 	path   string
 	parser parser
+	clock  nodeClock
 	// last is the kubelet's stamp of the last line taken, and atLast the number of lines with that stamp.
 	last   time.Time
 	atLast int
@@ -82,11 +84,12 @@ type stream struct {
 
 func (f *Follower) stream(in *kube.Cluster, pod kube.Meta) func(context.Context) {
 	source := f.env.Announce(event.Health{Area: event.AreaSync, Name: "log of " + pod.Name + " in " + in.Name()})
-	s := &stream{Follower: f, log: in.Server(), path: kube.CorePath(pod.Namespace, "pods/"+pod.Name+"/log"), last: f.matcher.from.Add(-lookBack)}
+	s := &stream{Follower: f, log: in.Server(), path: kube.CorePath(pod.Namespace, "pods/"+pod.Name+"/log")}
 	s.parser.calendar.now = f.matcher.from
 	return func(ctx context.Context) {
 		defer source.Close(ctx)
 		var backoff kube.Backoff
+		s.measureClock(ctx)
 		for {
 			before := s.last
 			opened, err := s.read(ctx, "follow", func() { source.Report(nil) })
@@ -103,6 +106,7 @@ func (f *Follower) stream(in *kube.Cluster, pod kube.Meta) func(context.Context)
 			if !backoff.Wait(ctx, err) {
 				return
 			}
+			s.measureClock(ctx)
 			_, _ = s.read(ctx, "previous", func() {}) // fails unless the container has restarted
 		}
 	}
@@ -110,7 +114,13 @@ func (f *Follower) stream(in *kube.Cluster, pod kube.Meta) func(context.Context)
 
 // read takes the lines that are new. mode is "follow" or "previous".
 func (s *stream) read(ctx context.Context, mode string, opened func()) (bool, error) {
-	query := url.Values{"container": {container}, mode: {"true"}, "timestamps": {"true"}, "sinceTime": {s.last.UTC().Format(time.RFC3339)}}
+	query := url.Values{"container": {container}, mode: {"true"}, "timestamps": {"true"}}
+	if s.last.IsZero() {
+		// The node's clock may be far from the plugin's, so the time is given as an age.
+		query.Set("sinceSeconds", strconv.Itoa(int((s.env.Clock.Now().Sub(s.matcher.from) + lookBack).Seconds())))
+	} else {
+		query.Set("sinceTime", s.last.UTC().Format(time.RFC3339))
+	}
 	in, err := s.log.Open(ctx, s.path+"?"+query.Encode(), "*/*")
 	if err != nil {
 		return false, err
@@ -120,8 +130,9 @@ func (s *stream) read(ctx context.Context, mode string, opened func()) (bool, er
 	scanner, seen := lines.Scan(in, lines.Options{Longest: LongestLine, Blocks: true}), s.atLast
 	for scanner.Scan() {
 		s.mu.Lock()
+		arrived := s.env.Clock.Now()
 		for line := range strings.Lines(scanner.Text()) {
-			s.take(line, &seen)
+			s.take(line, arrived, &seen)
 		}
 		s.matcher.noteQuiet(s.env.Clock.Now())
 		s.mu.Unlock()
@@ -133,7 +144,7 @@ func (s *stream) read(ctx context.Context, mode string, opened func()) (bool, er
 }
 
 // take pairs a line, unless it was taken before: sinceTime counts in whole seconds, so a new stream repeats some.
-func (s *stream) take(line string, seen *int) {
+func (s *stream) take(line string, arrived time.Time, seen *int) {
 	stamp, line, _ := strings.Cut(line, " ")
 	at, err := time.Parse(time.RFC3339Nano, stamp)
 	switch {
@@ -146,10 +157,15 @@ func (s *stream) take(line string, seen *int) {
 		return
 	}
 	s.atLast++
+	s.correctClock(at, arrived)
 	var e entry
 	if s.parser.parse(line, &e) {
 		// klog writes local time. The kubelet's stamp tells the zone.
 		e.at = e.at.Add(at.Sub(e.at).Round(15 * time.Minute))
+		if e.at.After(at) { // it cannot have been written after the kubelet read it
+			e.at = at.Truncate(time.Microsecond)
+		}
+		e.at, e.clock = e.at.Add(-s.clock.offset), &s.clock
 		s.matcher.take(&e)
 	}
 }

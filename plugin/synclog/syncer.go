@@ -25,6 +25,8 @@ type syncer struct {
 	// homes holds each downstream namespace's place in kcp.
 	homes                   map[string]home
 	now, swept, restartedAt time.Time
+	// lastClock is the clock of its last line.
+	lastClock *nodeClock
 	// verbose says that a queue line was seen; unpaired counts the passes without one.
 	verbose  bool
 	unpaired int
@@ -43,11 +45,13 @@ type item struct {
 	// queued waits for the next pass, and running is being served by the one that began at began.
 	queued, running *change
 	began, touched  time.Time
+	clock           *nodeClock
 }
 
 type change struct {
 	event.Started // its ID is 0 while it is not shown as pending
 	start         time.Time
+	clock         *nodeClock
 	// handedOn says that a pass has left it for the next one, and failed that this was for an error.
 	handedOn, failed bool
 	// errors and retries have yet to be told, as they came while it was not shown.
@@ -56,6 +60,7 @@ type change struct {
 }
 
 func (s *syncer) take(e *entry) {
+	s.lastClock = e.clock
 	if e.at.After(s.now) {
 		s.now = e.at
 	}
@@ -73,7 +78,7 @@ func (s *syncer) take(e *entry) {
 		it = &item{itemKey: itemKey{e.op, s.gvr(e.gvr), strings.Clone(e.key)}}
 		s.items[it.itemKey] = it
 	}
-	it.touched = e.at
+	it.touched, it.clock = e.at, e.clock
 	switch e.step {
 	case queued:
 		if s.verbose = true; it.queued == nil {
@@ -91,7 +96,7 @@ func (s *syncer) take(e *entry) {
 }
 
 func (s *syncer) open(it *item, at time.Time) *change {
-	c := &change{start: at, Started: event.Started{Op: it.op, Scope: event.Scope{Source: event.FromLogs, Service: s.name, Resource: s.resources[it.gvr]}}}
+	c := &change{start: at, clock: it.clock, Started: event.Started{Op: it.op, Scope: event.Scope{Source: event.FromLogs, Service: s.name, Resource: s.resources[it.gvr]}}}
 	if cluster, name, found := strings.Cut(it.key, "|"); found {
 		c.Cluster, c.Name = s.cluster(cluster), name
 	} else {

@@ -100,7 +100,7 @@ func TestNoLineIsTakenTwice(t *testing.T) {
 	for _, upTo := range []int{1, 4, 4, 6, 6} {
 		seen := pod.atLast
 		for _, line := range log[:upTo] {
-			pod.take("2027-06-01T10:00:01.000000001Z "+line, &seen)
+			pod.take("2027-06-01T10:00:01.000000001Z "+line, now.Add(2*time.Second), &seen)
 		}
 	}
 	table := view.Sync.Table(s, view.Query{})
