@@ -58,7 +58,7 @@ func (o *options) serve(ctx context.Context, address string) error {
 	fmt.Fprintf(o.ErrOut, "serving http://%s/metrics\n", listener.Addr())
 	o.begin(session, e.Monitor, view.Sync.Areas)
 	defer session.Stop(false)
-	server := &http.Server{Handler: e.Handler(), ReadHeaderTimeout: 10 * time.Second}
+	server := &http.Server{Handler: e.Handler(), ReadTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 2 * time.Minute}
 	context.AfterFunc(ctx, func() { server.Close() })
 	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 		return fmt.Errorf("cannot serve: %w; start it again", err)

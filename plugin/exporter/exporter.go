@@ -40,7 +40,7 @@ func (s stream) values() []string { return []string{s.direction, s.service, s.wo
 // New returns an exporter of a workspace and those below it, or of all. tee is as for monitor.New.
 func New(workspace string, tee event.Sink) *Exporter {
 	e := &Exporter{workspace: workspace, durations: newDurations(), empty: emptyHistogram(), observed: map[stream]prometheus.Histogram{}}
-	e.Monitor = monitor.New(latency.Options{Forget: true, OnLanded: e.observe}, tee)
+	e.Monitor = monitor.New(latency.Options{Forget: true, ForgetIdleLogs: time.Hour, OnLanded: e.observe}, tee)
 	return e
 }
 
@@ -179,7 +179,7 @@ func (e *Exporter) Handler() http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(e, collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), collectors.NewGoCollector())
 	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	mux.Handle("GET /metrics", withDeadlines(promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: mostScrapes})))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		var err error

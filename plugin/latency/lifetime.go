@@ -2,6 +2,7 @@ package latency
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
@@ -26,6 +27,7 @@ func (s *Store) workspace(cluster string) *Workspace {
 
 func (s *Store) describe(at time.Time, e event.Workspace) {
 	w := s.workspace(e.Cluster)
+	w.watched = true
 	e.Path = cmp.Or(e.Path, w.Path)
 	if w.Workspace = e; !e.Gone {
 		s.Workspaces[e.Cluster] = w
@@ -61,5 +63,19 @@ func (s *Store) prune(now time.Time) {
 		if empty {
 			forget(s.Workspaces, w)
 		}
+		if s.options.ForgetIdleLogs > 0 && now.Sub(w.lastChange) > s.options.ForgetIdleLogs && w.idleAndOnlyInLogs() {
+			delete(s.Workspaces, w.Cluster) // its path stays: it is looked up only once, and the workspace may come back
+		}
 	}
+}
+
+func (w *Workspace) noteChange(at time.Time) {
+	if at.After(w.lastChange) {
+		w.lastChange = at
+	}
+}
+
+func (w *Workspace) idleAndOnlyInLogs() bool {
+	keeps := func(c *Cell) bool { return c.Source != event.FromLogs || len(c.open) > 0 }
+	return !w.watched && len(w.Objects) == 0 && len(w.Conditions) == 0 && !slices.ContainsFunc(w.Cells, keeps)
 }

@@ -14,6 +14,9 @@ type Options struct {
 	Retain time.Duration
 	// Forget drops a workspace when it is deleted. Otherwise its samples stay part of the run.
 	Forget bool
+	// ForgetIdleLogs, if not 0, drops a workspace that only logs tell of once it has had no change for this long.
+	// A log never says that a workspace was deleted.
+	ForgetIdleLogs time.Duration
 	// Workspace limits the timeline to a workspace and those below it.
 	Workspace string
 	// OnLanded, if set, is told of each sample.
@@ -51,6 +54,9 @@ func (s *Store) PathOf(cluster string) (string, bool) {
 	path, ok := s.paths[cluster]
 	return path, ok
 }
+
+// Forgets reports whether the run drops what has gone, as Options.Forget asks.
+func (s *Store) Forgets() bool { return s.options.Forget }
 
 // Pending returns the number of open changes.
 func (s *Store) Pending() int { return s.pending }
@@ -95,7 +101,7 @@ func (s *Store) Apply(at time.Time, e event.Event) {
 	case event.Tick:
 		s.Timeline.backlog(at, s.backlog)
 	}
-	if (s.options.Retain > 0 || s.anyGone) && at.Sub(s.pruned) > pruneEvery {
+	if (s.options.Retain > 0 || s.options.ForgetIdleLogs > 0 || s.anyGone) && at.Sub(s.pruned) > pruneEvery {
 		s.prune(at)
 	}
 }
@@ -120,6 +126,7 @@ func (s *Store) start(at time.Time, e event.Started) {
 		s.open[e.ID] = c
 	}
 	w := s.workspace(e.Cluster)
+	w.noteChange(at)
 	c.Started, c.Start, c.cell = e, at, w.cell(e.Scope, e.Op)
 	c.Scope = c.cell.Scope // share its strings
 	if c.cell.open == nil {
@@ -157,6 +164,9 @@ func (s *Store) end(at time.Time, e event.Ended) {
 	}
 	r := record{at: at.UnixMicro(), seconds: c.Age(at).Seconds()}
 	w, known := s.Workspaces[c.Cluster]
+	if known {
+		w.noteChange(at)
+	}
 	switch {
 	case !known:
 	case e.Outcome == event.Dropped:

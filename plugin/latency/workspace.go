@@ -59,6 +59,10 @@ type Workspace struct {
 	fastest     time.Duration
 	firstLanded time.Time
 	goneAt      time.Time
+	// lastChange is when a change last started or ended.
+	lastChange time.Time
+	// watched says that a watch has told of it, and so will tell when it is deleted.
+	watched bool
 }
 
 // Name returns the path, or the cluster id where the path is not known.
