@@ -96,9 +96,37 @@ func TestRatesAndQuantilesAgreeWithPromQL(t *testing.T) {
 }
 
 func TestPrometheusScrapesServe(t *testing.T) {
-	prometheus, promtool := harness.Program(t, "prometheus"), harness.Program(t, "promtool")
-	promtool.Run("test", "rules", deploy+"alerts_test.yaml").Exits(0)
+	harness.Program(t, "promtool").Run("test", "rules", deploy+"alerts_test.yaml").Exits(0)
+	const down = `{direction="down"}`
+	for name, mode := range map[string]histogramMode{
+		"classic": {
+			count: event.ExportedDuration + "_count" + down, buckets: event.ExportedDuration + "_bucket" + down,
+			p50: [2]float64{0.25, 0.5}, p99: [2]float64{5, 10},
+		},
+		"native": {
+			flags: []string{"--enable-feature=native-histograms"},
+			count: "histogram_count(" + event.ExportedDuration + down + ")", buckets: event.ExportedDuration + down,
+			p50: [2]float64{0.33, 0.5}, p99: [2]float64{5.4, 6.8},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			testPrometheusScrapesServe(t, mode)
+		})
+	}
+}
 
+// histogramMode is one of the two ways in which Prometheus stores a histogram.
+type histogramMode struct {
+	flags          []string
+	count, buckets string
+	// p50 and p99 are the ranges that its buckets allow for changes of 370 ms and 6 s.
+	p50, p99 [2]float64
+}
+
+func testPrometheusScrapesServe(t *testing.T, mode histogramMode) {
+	t.Helper()
+	prometheus, promtool := harness.Program(t, "prometheus"), harness.Program(t, "promtool")
 	lab := standin.NewLab(t, 1, 1)
 	lab.Shards[0].Put(standin.Bindings, standin.Binding("web", "root:web"))
 	plugin := harness.Built(t).With("KUBECONFIG=" + lab.Kubeconfig)
@@ -107,7 +135,7 @@ func TestPrometheusScrapesServe(t *testing.T) {
 	harness.Await(t, server.Err.String, "widgets.example.com in service1: ok", "widgets.example.com on shard root: ok")
 	rules, _ := filepath.Abs(deploy + "alerts.yaml")
 	config := strings.NewReplacer("kcp-metrics.kcp-metrics.svc:9477", exporter, "alerts.yaml", rules, "30s", "1s").Replace(harness.ReadFile(t, deploy+"prometheus.yaml"))
-	prometheus.Serve("--config.file", harness.WriteFile(t, "prometheus.yaml", config), "--storage.tsdb.path", t.TempDir(), "--web.listen-address", ui)
+	prometheus.Serve(append(mode.flags, "--config.file", harness.WriteFile(t, "prometheus.yaml", config), "--storage.tsdb.path", t.TempDir(), "--web.listen-address", ui)...)
 	query := func(expression string) gjson.Result {
 		return harness.API{TB: t, URL: "http://" + ui}.Get("/api/v1/query?query=" + url.QueryEscape(expression)).Get("data.result")
 	}
@@ -125,19 +153,22 @@ func TestPrometheusScrapesServe(t *testing.T) {
 		}
 		changes.Wait()
 		harness.Await(t, func() string {
-			return query(`kcpmetrics_sync_duration_seconds_count{direction="down"} >= ` + fmt.Sprint(count)).Raw
+			return query(fmt.Sprint(mode.count, " >= ", count)).Raw
 		}, "root:web")
 	}
-	change(10, 1700*time.Millisecond)
-	change(40, 370*time.Millisecond)
-	harness.Await(t, func() string { return query(`kcpmetrics_sync_duration_seconds_count{direction="down"}`).Raw }, `"50"`)
+	change(1, 0) // rate() needs a scrape from before the slow ones
+	change(10, 6*time.Second)
+	change(39, 370*time.Millisecond)
+	harness.Await(t, func() string { return query(mode.count).Raw }, `"50"`)
 	dump := run.Finish().Exits(0).Table("sync").Get("rows.0")
-	for q, bucket := range map[string][2]float64{"50": {0.25, 0.5}, "99": {1, 2.5}} {
-		theirs := query(`histogram_quantile(0.` + q + `, kcpmetrics_sync_duration_seconds_bucket{direction="down"})`).Get("0.value.1").Float()
+	for q, bucket := range map[string][2]float64{"50": mode.p50, "99": mode.p99} {
+		theirs := query(`histogram_quantile(0.` + q + ", " + mode.buckets + ")").Get("0.value.1").Float()
 		if ours := dump.Get("down_p" + q + "_seconds").Num; min(ours, theirs) <= bucket[0] || max(ours, theirs) > bucket[1] {
 			t.Errorf("p%s is %v in dump and %v in Prometheus; both should be in %v", q, ours, theirs, bucket)
 		}
 	}
+
+	harness.Await(t, func() string { return query(`ALERTS{alertname="KcpSyncSlow",direction="down"}`).Raw }, "service1")
 
 	exposed := harness.API{TB: t, URL: "http://" + exporter}.Do(http.MethodGet, "/metrics", "")
 	promtool.Start(strings.NewReader(exposed), "check", "metrics").Wait().Exits(0)

@@ -9,7 +9,13 @@ groups:
         annotations:
           summary: 'A change in {{ $labels.workspace }} has waited over 2 minutes for {{ $labels.service }}.'
       - alert: KcpSyncSlow
-        expr: histogram_quantile(0.99, sum by (service, direction, le) (rate(kcpmetrics_sync_duration_seconds_bucket{direction!="round_trip"}[10m]))) > 5
+        # A Prometheus that stores native histograms has no _bucket series, and any other has only those.
+        expr: |
+          (
+            histogram_quantile(0.99, sum by (service, direction) (rate(kcpmetrics_sync_duration_seconds{direction!="round_trip"}[10m])))
+            or
+            histogram_quantile(0.99, sum by (service, direction, le) (rate(kcpmetrics_sync_duration_seconds_bucket{direction!="round_trip"}[10m])))
+          ) > 5
         for: 10m
         labels: {severity: warning}
         annotations:
