@@ -34,6 +34,9 @@ type Reading struct {
 	Buckets Histogram
 
 	series *series
+	// target is nil in a sum over several. The Rate of such a sum is weightedRate: each target's rate times its share.
+	target       *Target
+	weightedRate float64
 }
 
 // SinceStart reports whether readings cover the process's life, as there is no second scrape to subtract.
@@ -50,7 +53,7 @@ func (t *Target) Read(family string, since time.Time) iter.Seq[Reading] {
 		}
 		seconds := min(t.covered.growth(since).value, t.covered.last().value-f.missed)
 		for _, s := range f.series {
-			r := Reading{Labels: s.labels, series: s, Value: Sum{s.now.value, s.seen.Equal(t.At) && !t.Gone}}
+			r := Reading{Labels: s.labels, series: s, target: t, Value: Sum{s.now.value, s.seen.Equal(t.At) && !t.Gone}}
 			switch {
 			case !f.Cumulative():
 				r.Buckets = s.now.buckets
@@ -59,7 +62,7 @@ func (t *Target) Read(family string, since time.Time) iter.Seq[Reading] {
 			case seconds > 0:
 				gained := s.total.growth(since)
 				r.Increase, r.Rate = Known(gained.value), Known(gained.value/seconds)
-				r.Total, r.Buckets = Known(gained.sum), gained.buckets
+				r.Total, r.Buckets, r.weightedRate = Known(gained.sum), gained.buckets, r.Rate.Value
 			}
 			if !yield(r) {
 				return
@@ -81,14 +84,34 @@ func (t *Target) Sum(family string, since time.Time) Reading {
 func (r *Reading) Add(other Reading) {
 	r.Value.Add(other.Value)
 	r.Increase.Add(other.Increase)
-	r.Rate.Add(other.Rate)
+	r.addRate(other)
 	r.Total.Add(other.Total)
 	r.Buckets.Add(other.Buckets)
 }
 
+func (r *Reading) addRate(other Reading) {
+	if !other.Rate.Known {
+		return
+	}
+	r.weightedRate += other.weightedRate
+	if r.Rate.Known && r.target != other.target {
+		*r = r.Weighted()
+		return
+	}
+	r.Rate.Add(other.Rate)
+	r.target = other.target
+}
+
+// Weighted returns the reading with its rate as a part of a sum over targets, and no longer over its own target's lifetime.
+func (r *Reading) Weighted() Reading {
+	weighted := *r
+	weighted.Rate.Value, weighted.target = r.weightedRate, nil
+	return weighted
+}
+
 // Zero returns a reading of nothing, known as far as r is. It stands in for the errors among requests that had none.
 func (r *Reading) Zero() Reading {
-	return Reading{Increase: Sum{Known: r.Increase.Known}, Rate: Sum{Known: r.Rate.Known}}
+	return Reading{Increase: Sum{Known: r.Increase.Known}, Rate: Sum{Known: r.Rate.Known}, target: r.target}
 }
 
 // Stated returns a quantile that a summary gives itself. It cannot be merged or windowed.

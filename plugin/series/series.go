@@ -141,11 +141,13 @@ func (s *series) previous(p *process) *sample {
 }
 
 // count takes a cumulative sample. Unless it is only a baseline, what it gained is added to the total.
-func (s *series) count(p *process, at, oldest time.Time, baseline bool) {
+// It reports whether the counter was reset.
+func (s *series) count(p *process, at, oldest time.Time, baseline bool) (fell bool) {
 	previous := s.previous(p)
 	if math.IsNaN(s.now.value) {
-		return
+		return false
 	}
+	fell = !baseline && s.now.value < previous.value
 	if !baseline && s.now.value != previous.value {
 		gained := s.now // a counter that fell has been reset
 		if s.now.value > previous.value {
@@ -154,4 +156,5 @@ func (s *series) count(p *process, at, oldest time.Time, baseline bool) {
 		s.total = s.total.with(point{at, s.total.last().plus(gained, 1)}, oldest)
 	}
 	*previous = s.now
+	return fell
 }

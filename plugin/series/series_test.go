@@ -110,12 +110,16 @@ func TestWindowOverChurn(t *testing.T) {
 func TestAPodThatReplacesAnotherIsNotAddedToIt(t *testing.T) {
 	old, next := series.NewTarget(0), series.NewTarget(0)
 	for i, target := range []*series.Target{old, next} {
-		scrape(t, target, 11*i, -9, series.CPU+" 0\n"+series.Memory+" 100")
-		scrape(t, target, 11*i+9, -9, series.CPU+" 10\n"+series.Memory+" 300")
+		scrape(t, target, 11*i, 11*i-1, series.CPU+" 0\n"+series.Memory+" 100")
+		scrape(t, target, 11*i+9, 11*i-1, series.CPU+" 9\n"+series.Memory+" 300")
 	}
 	old.Gone = true
 	both := []*series.Target{old, next}
-	if cpu, peak := series.CPUUse(both, time.Time{}), series.PeakMemory(both, time.Time{}); math.Abs(cpu.Rate.Value-1) > 1e-9 || peak.Value != 300 {
+	var cpu series.Reading
+	for _, target := range both {
+		cpu.Add(series.SharesOf(both, time.Time{}).Weigh(target.Sum(series.CPU, time.Time{})))
+	}
+	if peak := series.PeakMemory(both, time.Time{}); math.Abs(cpu.Rate.Value-1) > 1e-9 || peak.Value != 300 {
 		t.Errorf("%v cores and a peak of %v, want 1 and 300", cpu.Rate.Value, peak.Value)
 	}
 }

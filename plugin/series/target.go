@@ -18,9 +18,6 @@ const (
 	Memory    = "process_resident_memory_bytes"
 )
 
-// mostProcesses bounds the replicas and restarts that one target remembers.
-const mostProcesses = 16
-
 // Target holds the series of one endpoint.
 type Target struct {
 	event.Target
@@ -33,14 +30,23 @@ type Target struct {
 	// Restarts counts new processes, and Alternates says that an older one answered again.
 	Restarts   int
 	Alternates bool
-	Usage      Usage
-	Families   map[string]*Family
+	// LastReset is the last counter that fell without a sign of a new process.
+	LastReset Reset
+	Usage     Usage
+	Families  map[string]*Family
 
-	retain    time.Duration
-	first     time.Time
-	processes []*process
+	retain time.Duration
+	// first is the time of the first scrape, and started is when the process that answered it says it started.
+	first, started time.Time
+	processes      []*process
 	// covered is the time between the scrapes that were subtracted: what a rate divides by.
 	covered history
+}
+
+// Reset says that a counter of a family was lower at a scrape than at the one before.
+type Reset struct {
+	Family string
+	At     time.Time
 }
 
 // Family is a metric family of one target.
@@ -57,12 +63,6 @@ type Family struct {
 // Cumulative reports whether the family's values only grow.
 func (f *Family) Cumulative() bool {
 	return f.Type == dto.MetricType_COUNTER || f.Type == dto.MetricType_HISTOGRAM || f.Type == dto.MetricType_SUMMARY
-}
-
-type process struct {
-	start          float64
-	seen           time.Time
-	ended, widened bool
 }
 
 // NewTarget returns a target whose windows can reach retain back. With 0 it knows only the whole run.
@@ -83,7 +83,7 @@ func (t *Target) Add(at time.Time, scrape event.Scrape) {
 	p.seen, p.widened = at, scrape.Widened
 	t.Target, t.At, t.Saved, t.Gone = scrape.Target, at, scrape.Saved, false
 	if t.Scrapes++; t.Scrapes == 1 {
-		t.first = at
+		t.first, t.started = at, p.started()
 	}
 	var key []byte
 	for _, scraped := range scrape.Families {
@@ -96,7 +96,10 @@ func (t *Target) Add(at time.Time, scrape event.Scrape) {
 			s, key = f.find(m.Label, key[:0])
 			s.now, s.quantiles, s.seen = sampleOf(m), m.GetSummary().GetQuantile(), at
 			if f.Cumulative() {
-				s.count(p, at, oldest, baseline || widening && f.late)
+				fell := s.count(p, at, oldest, baseline || widening && f.late)
+				if fell {
+					t.LastReset = Reset{f.Name, at}
+				}
 			} else if t.retain > 0 && (len(s.total) == 0 || s.total.last().value != s.now.value) {
 				s.total = s.total.with(point{at, s.now}, oldest)
 			}
@@ -104,34 +107,6 @@ func (t *Target) Add(at time.Time, scrape event.Scrape) {
 	}
 	t.sweep(p, oldest)
 	t.Usage.add(t)
-}
-
-// process returns the process that answered. A new one has been seen before only if it was born
-// since the last scrape: then its counters are known to have been 0.
-func (t *Target) process(at time.Time, scrape event.Scrape) *process {
-	start := 0.0
-	for _, f := range scrape.Families {
-		if f.GetName() == StartTime && len(f.Metric) > 0 {
-			start = sampleOf(f.Metric[0]).value
-		}
-	}
-	if i := slices.IndexFunc(t.processes, func(p *process) bool { return p.start == start }); i >= 0 {
-		t.Alternates = t.Alternates || i < len(t.processes)-1
-		return t.processes[i]
-	}
-	p := &process{start: start}
-	if len(t.processes) > 0 {
-		t.Restarts++
-		if born := time.UnixMilli(int64(start * 1000)); !born.Before(t.At.Add(-time.Second)) && born.Before(at) {
-			p.seen = t.At
-		}
-	}
-	if len(t.processes) == mostProcesses {
-		t.processes[0].ended = true
-		t.processes = t.processes[1:]
-	}
-	t.processes = append(t.processes, p)
-	return p
 }
 
 func (t *Target) family(scraped *dto.MetricFamily) *Family {
@@ -146,14 +121,8 @@ func (t *Target) family(scraped *dto.MetricFamily) *Family {
 
 // find returns the series with these labels, making it if it is new. It builds its key in a buffer to be reused.
 func (f *Family) find(pairs []*dto.LabelPair, key []byte) (*series, []byte) {
-	byName := func(a, b *dto.LabelPair) int { return strings.Compare(a.GetName(), b.GetName()) }
-	if !slices.IsSortedFunc(pairs, byName) {
-		pairs = slices.SortedFunc(slices.Values(pairs), byName)
-	}
-	for _, pair := range pairs {
-		key = append(append(key, pair.GetName()...), 0xff)
-		key = append(append(key, pair.GetValue()...), 0xff)
-	}
+	pairs = sortedByName(pairs)
+	key = appendKey(key, pairs)
 	s, ok := f.index[string(key)]
 	if !ok {
 		s = &series{labels: make(Labels, len(pairs))}
@@ -164,6 +133,22 @@ func (f *Family) find(pairs []*dto.LabelPair, key []byte) (*series, []byte) {
 		f.series = append(f.series, s)
 	}
 	return s, key
+}
+
+func sortedByName(pairs []*dto.LabelPair) []*dto.LabelPair {
+	byName := func(a, b *dto.LabelPair) int { return strings.Compare(a.GetName(), b.GetName()) }
+	if slices.IsSortedFunc(pairs, byName) {
+		return pairs
+	}
+	return slices.SortedFunc(slices.Values(pairs), byName)
+}
+
+func appendKey(key []byte, sorted []*dto.LabelPair) []byte {
+	for _, pair := range sorted {
+		key = append(append(key, pair.GetName()...), 0xff)
+		key = append(append(key, pair.GetValue()...), 0xff)
+	}
+	return key
 }
 
 // sweep drops the series that the last scrape lacked, unless they still count towards a window or the run.

@@ -35,29 +35,6 @@ func (u *Usage) add(t *Target) {
 	}
 }
 
-// CPUUse adds up the CPU of targets since a time. Its rate is the mean over all of that time:
-// a pod that replaced another is not counted as running beside it.
-func CPUUse(targets []*Target, since time.Time) Reading {
-	var use Reading
-	var from, to time.Time
-	for _, t := range targets {
-		if from.IsZero() || t.first.Before(from) {
-			from = t.first
-		}
-		to = latest(to, t.At)
-	}
-	from = latest(from, since)
-	someLeft := slices.ContainsFunc(targets, func(t *Target) bool { return t.Gone })
-	for _, t := range targets {
-		cpu := t.Sum(CPU, since)
-		if someLeft && to.After(from) {
-			cpu.Rate.Value *= max(0, t.At.Sub(latest(t.first, from)).Seconds()) / to.Sub(from).Seconds()
-		}
-		use.Add(cpu)
-	}
-	return use
-}
-
 // PeakMemory returns the most memory that targets held together at any scrape since a time.
 func PeakMemory(targets []*Target, since time.Time) Sum {
 	type step struct {

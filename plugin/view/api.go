@@ -57,7 +57,7 @@ func apiFacts(s *scene, yield func(apiFact)) {
 			etcd[resource].Add(r)
 		}
 		each := func(family string, take func(*traffic, series.Reading)) {
-			for r := range t.Read(family, s.since) {
+			for r := range s.read(t, family) {
 				resource := groupResource(r.Labels)
 				f := apiFact{component: t.Name, verb: r.Labels.Get("verb"), resource: path.Join(resource, r.Labels.Get("subresource")), etcd: etcd[resource]}
 				take(&f.traffic, r)

@@ -36,8 +36,8 @@ var Components = define(spec[componentFact, componentRow]{
 			col("state", format.Text, format.Always, "ok, or why its last scrape failed: forbidden or unreachable; gone for a pod that was", func(r *componentRow) format.Value { return r.state.value() }).
 				oneOf(string(event.OK), string(event.Forbidden), string(event.Unreachable), string(event.Gone)),
 			col("role", format.Text, format.IfAny, "leader or standby, where replicas elect one", func(r *componentRow) format.Value { return r.role.value() }).oneOf("leader", "standby"),
-			col("cpu", format.Cores, format.Always, "the mean CPU use", func(r *componentRow) format.Value { return known(series.CPUUse(r.targets, r.since).Rate) }),
-			col("cpu_time", format.Seconds, format.Wide, "the CPU time used", func(r *componentRow) format.Value { return known(series.CPUUse(r.targets, r.since).Increase) }),
+			col("cpu", format.Cores, format.Always, "the mean CPU use", func(r *componentRow) format.Value { return known(r.cpu.Rate) }),
+			col("cpu_time", format.Seconds, format.Wide, "the CPU time used", func(r *componentRow) format.Value { return known(r.cpu.Increase) }),
 			col("memory", format.Bytes, format.Always, "resident memory at the last scrape", func(r *componentRow) format.Value { return known(r.memory) }),
 			col("peak_memory", format.Bytes, format.Wide, "the most at any scrape", func(r *componentRow) format.Value { return known(series.PeakMemory(r.targets, r.since)) }),
 		},
@@ -50,8 +50,15 @@ var Components = define(spec[componentFact, componentRow]{
 		},
 	),
 	worst:  []string{"cpu"},
-	remark: remarkOnScrapes("no component was found; name one with --target"),
+	remark: remarkOnComponents,
 })
+
+func remarkOnComponents(s *scene, table *format.Table) {
+	remarkOnScrapes("no component was found; name one with --target")(s, table)
+	if slices.ContainsFunc(s.targets, func(t *series.Target) bool { return t.Families[proxyDuration] != nil }) {
+		s.note("the front-proxy's p50 and p99 leave out GETs, as its metrics cannot tell a read from a watch; the shards' rows time reads")
+	}
+}
 
 type componentFact struct {
 	*series.Target
@@ -63,6 +70,7 @@ type componentRow struct {
 	targets                        []*series.Target
 	since                          time.Time
 	memory, goroutines             series.Sum
+	cpu                            series.Reading
 	traffic                        traffic
 	workspaces, clusters, bindings replicated
 }
@@ -96,6 +104,9 @@ func addComponent(s *scene, r *componentRow, f componentFact) {
 	r.role.add(roleOf(f.Target))
 	r.memory.Add(f.Sum(series.Memory, s.since).Value)
 	r.targets, r.since = append(r.targets, f.Target), s.since
+	for reading := range s.read(f.Target, series.CPU) {
+		r.cpu.Add(reading)
+	}
 	r.goroutines.Add(f.Sum(goroutines, s.since).Value)
 	for family, gauge := range map[string]*replicated{workspaceCount: &r.workspaces, clusterCount: &r.clusters, bindingCount: &r.bindings} {
 		for reading := range f.Read(family, s.since) {
@@ -107,7 +118,7 @@ func addComponent(s *scene, r *componentRow, f componentFact) {
 			continue
 		}
 		r.trafficKind.add(families[0])
-		for reading := range f.Read(families[0], s.since) {
+		for reading := range s.read(f.Target, families[0]) {
 			r.traffic.count(reading)
 		}
 		for reading := range f.Read(families[1], s.since) {

@@ -73,7 +73,7 @@ func controllerFacts(s *scene, yield func(controllerFact)) {
 	for _, t := range s.targets {
 		reconciling := map[string]bool{}
 		for _, family := range []string{reconcileTime, reconciles, queueDepth, queueAdds, queueRetries, queueWait, queueWork} {
-			for r := range t.Read(family, s.since) {
+			for r := range s.read(t, family) {
 				controller := foldQueue(r.Labels.Get("controller", "name"))
 				if family == reconcileTime {
 					reconciling[controller] = true

@@ -81,13 +81,13 @@ func karmadaFacts(s *scene, yield func(karmadaFact)) {
 				continue
 			}
 			results := map[string]*traffic{}
-			for r := range t.Read(family, s.since) {
+			for r := range s.read(t, family) {
 				if kind := r.Labels.Get("metricType"); r.Labels.Get("result") != "" {
 					results[kind] = cmp.Or(results[kind], &traffic{})
 					results[kind].count(r)
 				}
 			}
-			for r := range t.Read(family, s.since) {
+			for r := range s.read(t, family) {
 				yield(karmadaFact{r, karmadaOperation(family), t.Name, results[r.Labels.Get("metricType")]})
 			}
 		}

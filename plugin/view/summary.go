@@ -96,6 +96,6 @@ func componentSummaries(s *scene, changes float64, yield func(summaryRow)) {
 		}
 	}
 	for subject, targets := range groups {
-		yield(summaryRow{subject: subject, changes: changes, cpu: series.CPUUse(targets, s.since), peak: series.PeakMemory(targets, s.since)})
+		yield(summaryRow{subject: subject, changes: changes, cpu: s.cpuOf(targets), peak: series.PeakMemory(targets, s.since)})
 	}
 }

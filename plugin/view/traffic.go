@@ -41,8 +41,10 @@ func (t *traffic) count(r series.Reading) {
 }
 
 // time takes a series of a histogram, unless it is of requests that last as long as their client wants.
+// The front-proxy has only the HTTP method, so any of its GETs may be a watch.
 func (t *traffic) time(r series.Reading) {
-	if verb := r.Labels.Get("verb"); verb != "WATCH" && verb != "CONNECT" {
+	verb, method := r.Labels.Get("verb"), r.Labels.Get("method")
+	if verb != "WATCH" && verb != "CONNECT" && method != "get" && method != "connect" {
 		t.latency.Add(r.Buckets)
 	}
 }
@@ -62,7 +64,7 @@ func trafficColumns[R any](noun string, of func(*R) *traffic) []column[R] {
 		col("errors", format.Count, format.IfAny, `those with a 5xx code or result="error"`, func(r *R) format.Value { return known(of(r).errors.Increase) }),
 		col("errors", format.PerSecond, format.Wide, "those a second", func(r *R) format.Value { return known(of(r).errors.Rate) }).short("ERR/S"),
 		col("throttled", format.Count, format.IfNonZero, "those with code 429", func(r *R) format.Value { return known(of(r).throttled.Increase) }),
-		col("p50", format.Seconds, format.Minor, "their median time, without watches", func(r *R) format.Value { return bucketQuantile(of(r).latency, 0.5) }).ranks(0.5, "count"),
+		col("p50", format.Seconds, format.Minor, "their median time, without watches; of a front-proxy, without any GET", func(r *R) format.Value { return bucketQuantile(of(r).latency, 0.5) }).ranks(0.5, "count"),
 		col("p99", format.Seconds, format.Always, "their 99th percentile", func(r *R) format.Value { return bucketQuantile(of(r).latency, 0.99) }).ranks(0.99, "count"),
 	}
 }

@@ -83,6 +83,7 @@ func (v *View) Table(snapshot *monitor.Snapshot, q Query) format.Table {
 			s.targets = append(s.targets, t)
 		}
 	}
+	s.shares = s.sharesOf(s.targets)
 	table := v.build(s)
 	table.View = v.Name
 	if slices.Contains(v.Areas, event.AreaSync) {
@@ -119,6 +120,7 @@ type scene struct {
 	// since is the start of the window, or zero for the whole run.
 	since   time.Time
 	targets []*series.Target
+	shares  series.Shares
 	notes   []string
 	gaps    []monitor.Gap
 }
@@ -169,6 +171,10 @@ func (s *scene) caveats() []string {
 			notes = append(notes, fmt.Sprintf("%s: its address alternates between %d processes, and rates are their mean; scrape each replica with --host-context", t.Name, t.Restarts+1))
 		case t.Restarts > 0:
 			notes = append(notes, t.Name+": it restarted, or another replica answered; only scrapes of one process were subtracted")
+		}
+		if t.LastReset.At.After(s.since) {
+			notes = append(notes, fmt.Sprintf("%s: %s fell at %s, as after a restart; it was counted from 0, so what it gained just before is missing",
+				t.Name, t.LastReset.Family, event.TimeOfDay(t.LastReset.At)))
 		}
 	}
 	return notes

@@ -1,0 +1,83 @@
+package series
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+)
+
+const (
+	// mostProcesses bounds the replicas and restarts that one target remembers.
+	mostProcesses = 16
+	// mostDrift is how many seconds a process's start time may move between two scrapes.
+	mostDrift = 2
+)
+
+// process is one of those that have answered for a target.
+type process struct {
+	start          float64
+	seen           time.Time
+	ended, widened bool
+}
+
+func (p *process) started() time.Time { return time.UnixMilli(int64(p.start * 1000)) }
+
+// process returns the process that answered. A new one has been seen before only if it was born
+// since the last scrape: then its counters are known to have been 0.
+func (t *Target) process(at time.Time, scrape event.Scrape) *process {
+	start := 0.0
+	for _, f := range scrape.Families {
+		if f.GetName() == StartTime && len(f.Metric) > 0 {
+			start = sampleOf(f.Metric[0]).value
+		}
+	}
+	i := slices.IndexFunc(t.processes, func(p *process) bool { return p.start == start })
+	if i < 0 {
+		i = slices.IndexFunc(t.processes, func(p *process) bool { return mayBeDrift(p.start, start) && !t.anyCounterFell(p, scrape) })
+	}
+	if i >= 0 {
+		t.Alternates = t.Alternates || i < len(t.processes)-1
+		t.processes[i].start = start
+		return t.processes[i]
+	}
+	p := &process{start: start}
+	if len(t.processes) > 0 {
+		t.Restarts++
+		if born := p.started(); !born.Before(t.At.Add(-time.Second)) && born.Before(at) {
+			p.seen = t.At
+		}
+	}
+	if len(t.processes) == mostProcesses {
+		t.processes[0].ended = true
+		t.processes = t.processes[1:]
+	}
+	t.processes = append(t.processes, p)
+	return p
+}
+
+// mayBeDrift reports whether two start times may be those of one process. On Linux a start time is the boot time, in whole
+// seconds, plus hundredths since. The boot time moves as the clock is adjusted, so drift keeps the fraction.
+// Replicas that started together seldom share it.
+func mayBeDrift(a, b float64) bool {
+	seconds := math.Round(a - b)
+	return math.Abs(seconds) <= mostDrift && math.Abs(a-b-seconds) < 0.005
+}
+
+// anyCounterFell reports whether a scrape has a counter below what the process last gave for it.
+func (t *Target) anyCounterFell(p *process, scrape event.Scrape) bool {
+	for _, scraped := range scrape.Families {
+		f := t.Families[scraped.GetName()]
+		if f == nil || !f.Cumulative() {
+			continue
+		}
+		for _, m := range scraped.Metric {
+			s := f.index[string(appendKey(nil, sortedByName(m.Label)))]
+			if s != nil && slices.ContainsFunc(s.last, func(r reading) bool { return r.process == p && sampleOf(m).value < r.value }) {
+				return true
+			}
+		}
+	}
+	return false
+}
