@@ -108,3 +108,20 @@ func TestALogFromANodeWithAnotherClock(t *testing.T) {
 		}
 	}
 }
+
+// A run that ends freezes its ages, so only one that goes on shows whether the present has moved.
+func TestALogThatIsAheadStallsNoOtherWorkspace(t *testing.T) {
+	w, log, began := newWorld(t, 1, 1), &podLog{ahead: 30 * time.Second}, time.Now()
+	w.service.Intercept(log.serve)
+	w.service.Put(pods, `{"metadata":{"namespace":"n","name":"kcp-syncer-east","labels":{"app":"syncer"}},"status":{"phase":"Running"}}`)
+	address := "127.0.0.1:" + harness.FreePort(t)
+	server := w.Serve("serve", service1, "--listen", address)
+	harness.Await(t, server.Err.String, "widgets.example.com in service1: ok", "widgets.example.com on shard root: ok")
+	w.kcp.Put(standin.Originals, widget("unrelated").Original())
+	log.write(time.Now(), "queueing GVR", "a")
+	look := func() harness.Result {
+		return plugin(t).Run("dump", "sync", "--for=0", "-o=json", "--target=http://"+address)
+	}
+	harness.Await(t, func() string { return fmt.Sprint(look().Rows("sync", "workspace", "pending")) }, "old 1", "root:web 1")
+	between(t, look().Table("sync").Get(`rows.#(workspace=="root:web").oldest_seconds`), 0, time.Since(began).Seconds())
+}
