@@ -144,6 +144,7 @@ func TestLogsAreFollowedAcrossBreaks(t *testing.T) {
 			_ = http.NewResponseController(w).Flush()
 		}
 		switch previous := r.URL.Query().Get("previous") != ""; {
+		case r.URL.Query().Has("tailLines"): // a probe of the node's clock
 		case previous && streams.Load() < 2:
 			w.WriteHeader(http.StatusBadRequest)
 		case previous:

@@ -34,7 +34,7 @@ func TestScrapersThatStopReading(t *testing.T) {
 	var codes []int
 	for range 5 {
 		request, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, api.URL+"/metrics", nil)
-		response, err := client.Do(request) //nolint:bodyclose // it stays open until the test ends
+		response, err := client.Do(request)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -84,15 +84,18 @@ func (e Endpoint) Failure(err error) error {
 		cause = inner.Err // without the local port, which would make each failure look new
 	}
 	detail := fmt.Sprintf("cannot reach %s: %v; %s", e.Host(), cause, cmp.Or(e.advice.unreachable, "check the address, and that the server is up"))
-	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+	_, unverified := errors.AsType[*tls.CertificateVerificationError](err)
+	_, notJSON := errors.AsType[*jsontext.SyntacticError](err)
+	switch {
+	case unverified:
 		detail = fmt.Sprintf("cannot verify %s: %v; %s", e.Host(), cause, cmp.Or(e.advice.unreachable, "check the context's certificate authority"))
-	} else if _, ok := errors.AsType[*jsontext.SyntacticError](err); ok && !errors.Is(err, io.ErrUnexpectedEOF) {
+	case notJSON && !errors.Is(err, io.ErrUnexpectedEOF):
 		detail = fmt.Sprintf("%s does not answer as a Kubernetes API does: %v; check the context's server", e.Host(), cause)
-	} else if errors.Is(err, net.ErrClosed) {
+	case errors.Is(err, net.ErrClosed):
 		detail = fmt.Sprintf("the connection to %s went silent, and was given up", e.Host())
-	} else if errors.Is(err, context.DeadlineExceeded) {
+	case errors.Is(err, context.DeadlineExceeded):
 		detail = fmt.Sprintf("%s did not answer in %s; %s", e.Host(), e.Timeout(), cmp.Or(e.advice.unreachable, "check that it is up, or raise --request-timeout"))
-	} else if strings.HasPrefix(cause.Error(), "getting credentials") {
+	case strings.HasPrefix(cause.Error(), "getting credentials"):
 		detail = fmt.Sprintf("cannot log in to context %q: %v; check its exec plugin", e.context, cause)
 	}
 	return &Error{State: event.Unreachable, Detail: detail, cause: err}

@@ -136,7 +136,7 @@ func (t *beforeLogin) RoundTrip(request *http.Request) (*http.Response, error) {
 	results, left := make(chan result), make(chan struct{})
 	defer close(left)
 	go func() {
-		response, err := t.send(request.Clone(ctx)) //nolint:bodyclose // the caller closes it, or the code below
+		response, err := t.send(request.Clone(ctx))
 		select {
 		case results <- result{response, err}:
 		case <-left:

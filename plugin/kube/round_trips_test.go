@@ -31,20 +31,20 @@ func TestAFirstProbeBehindAListIsNotUsual(t *testing.T) {
 }
 
 func TestNoEventPassesAsTimelyThatIsOver250msLate(t *testing.T) {
-	r, clear := probed(20, 200*ms)
+	r, clearAt := probed(20, 200*ms)
 	// An event that left just after the last probe was answered is due a round trip after that probe was sent.
-	due := clear.Add(200 * ms)
+	due := clearAt.Add(200 * ms)
 	if held := r.status(due.Add(200 * ms)).heldSince; !held.IsZero() {
 		t.Errorf("held since %s between two probes", held)
 	}
-	if held := r.status(due.Add(250 * ms)).heldSince; !held.Equal(clear) {
-		t.Errorf("held since %s, want %s", held, clear)
+	if held := r.status(due.Add(250 * ms)).heldSince; !held.Equal(clearAt) {
+		t.Errorf("held since %s, want %s", held, clearAt)
 	}
 	// The link opens again after 10 s, and what it held is still being read when a timely answer comes.
-	back := clear.Add(10 * time.Second)
-	r.add(clear.Add(100*ms), back)
+	back := clearAt.Add(10 * time.Second)
+	r.add(clearAt.Add(100*ms), back)
 	r.add(back, back.Add(200*ms))
-	if held := r.status(back.Add(250 * ms)).heldSince; !held.Equal(clear) || r.usual != 200*ms {
+	if held := r.status(back.Add(250 * ms)).heldSince; !held.Equal(clearAt) || r.usual != 200*ms {
 		t.Errorf("just after: held since %s, usual %s", held, r.usual)
 	}
 	if held := r.status(back.Add(310 * ms)).heldSince; !held.IsZero() {

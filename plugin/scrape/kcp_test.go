@@ -24,7 +24,7 @@ func findIn(t *testing.T, lab *standin.Lab) (*kcpFinder, func() string) {
 	t.Helper()
 	flags := genericclioptions.NewConfigFlags(false)
 	flags.KubeConfig = &lab.Kubeconfig
-	cluster, err := kube.Current(flags)
+	cluster, err := kube.Current(flags, kube.NewLogins())
 	if err != nil {
 		t.Fatal(err)
 	}
