@@ -2,7 +2,6 @@ package cmd
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"math"
 	"slices"
@@ -20,7 +19,10 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/view"
 )
 
-func newCompare(o *options) *cobra.Command {
+type compareOptions struct{ reporter }
+
+func newCompare(g *globals) *cobra.Command {
+	o := &compareOptions{newReporter(g)}
 	c := &cobra.Command{
 		Use:   "compare A B [VIEW...]",
 		Short: "Put two recordings, logs or saved scrapes side by side.",
@@ -35,19 +37,17 @@ func newCompare(o *options) *cobra.Command {
 			}
 			return completeViews(c, args, typed)
 		},
-		RunE: func(c *cobra.Command, args []string) error { return o.compare(c.Context(), args[:2], args[2:]) },
+		RunE: func(c *cobra.Command, args []string) error { return o.run(c, args[:2], args[2:]) },
 	}
-	o.addQueryFlags(c)
-	o.addOutputFlags(c)
-	o.addGateFlag(c)
+	o.add(c)
 	return c
 }
 
-func (o *options) compare(ctx context.Context, paths, names []string) error {
+func (o *compareOptions) run(c *cobra.Command, paths, names []string) error {
 	var files [2]input.Files
 	for i, path := range paths {
 		var err error
-		if files[i], err = o.openFiles([]string{path}); err != nil {
+		if files[i], err = input.OpenAll([]string{path}, o.In); err != nil {
 			return err
 		}
 		if file := files[i][0]; file.Kind == input.Metrics {
@@ -58,28 +58,33 @@ func (o *options) compare(ctx context.Context, paths, names []string) error {
 	if files[0][0].Kind == input.Metrics && files[1][0].Kind == input.Metrics && o.histogram.Family == "" {
 		usual = view.Components
 	}
-	if err := o.completeViews(names, usual); err != nil {
+	if err := o.complete(c, names, usual); err != nil {
 		return err
 	}
-	if err := o.completeOutput(true); err != nil {
+	if err := o.completeGates(true); err != nil {
 		return err
 	}
+	if err := o.refuseUnused(o.needed(), true); err != nil {
+		return err
+	}
+	o.noteUnusedKubectlFlags("namespace")
 	o.views = append([]*view.View{view.Summary}, slices.DeleteFunc(o.views, func(v *view.View) bool { return v == view.Summary })...)
-	o.live.Keep = o.keepFor(o.needed())
 
 	var runs [2]view.Run
 	var reads errgroup.Group
 	for i := range runs {
 		runs[i] = view.Run{Name: "AB"[i : i+1], Snapshot: monitor.NewSnapshot(latency.Options{Workspace: o.query.Workspace})}
-		reads.Go(func() error { return o.readFiles(ctx, files[i], runs[i].Apply) })
+		reads.Go(func() error {
+			return readFiles(c.Context(), files[i], o.families(o.needed()), o.events(), runs[i].Apply)
+		})
 	}
 	if err := reads.Wait(); err != nil {
 		return err
 	}
-	return cmp.Or(o.print(o.comparison(paths, runs)), o.judge(runs[0].Snapshot, runs[1].Snapshot))
+	return cmp.Or(o.output.print(o.comparison(paths, runs)), o.judge(runs[0].Snapshot, runs[1].Snapshot))
 }
 
-func (o *options) comparison(paths []string, runs [2]view.Run) format.Report {
+func (o *compareOptions) comparison(paths []string, runs [2]view.Run) format.Report {
 	report := format.Report{Title: fmt.Sprintf("A: %s against B: %s", paths[0], paths[1]), Labels: map[string]string{}}
 	for i, run := range runs {
 		side := strings.ToLower(run.Name)
@@ -91,11 +96,11 @@ func (o *options) comparison(paths []string, runs [2]view.Run) format.Report {
 			report.Labels[side+"."+key] = value
 		}
 	}
-	everyMeasure := !slices.Contains([]string{"table", "markdown", "html"}, o.printer.Output)
+	everyMeasure := !slices.Contains([]string{"table", "markdown", "html"}, o.output.printer.Output)
 	for _, v := range o.views {
 		report.Tables = append(report.Tables, compare.Tables(o.table(v, runs[0].Snapshot), o.table(v, runs[1].Snapshot), everyMeasure))
 	}
-	if o.printer.Output == "html" {
+	if o.output.printer.Output == "html" {
 		report.Charts = view.Charts(runs[:]...)
 	}
 	return report

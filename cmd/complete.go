@@ -67,7 +67,7 @@ func groupingNames(args []string) (names []string) {
 	return names
 }
 
-func (o *options) contexts([]string) []string {
-	config, _ := o.live.Flags.ToRawKubeConfigLoader().RawConfig() // without one there is nothing to offer
+func (g *globals) contexts([]string) []string {
+	config, _ := g.kubectl.ToRawKubeConfigLoader().RawConfig() // without one there is nothing to offer
 	return slices.Sorted(maps.Keys(config.Contexts))
 }

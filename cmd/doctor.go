@@ -13,10 +13,17 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/latency"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/series"
 )
 
-func newDoctor(o *options) *cobra.Command {
-	var patience time.Duration
+type doctorOptions struct {
+	sources  sourceFlags
+	output   outputFlags
+	patience time.Duration
+}
+
+func newDoctor(g *globals) *cobra.Command {
+	o := &doctorOptions{sources: sourceFlags{globals: g}, output: outputFlags{globals: g}}
 	c := &cobra.Command{
 		Use:   "doctor",
 		Short: "Try each source and right for real, and print the fix for what fails.",
@@ -25,44 +32,42 @@ func newDoctor(o *options) *cobra.Command {
   kubectl kcp-metrics doctor --export root:provider:example.com`,
 		Args: takes(0, 0),
 		RunE: func(c *cobra.Command, _ []string) error {
-			if err := cmp.Or(o.completeSources(c), o.completeOutput(false)); err != nil {
+			if err := cmp.Or(o.sources.complete(c), o.output.complete()); err != nil {
 				return err
 			}
-			return o.doctor(c.Context(), patience)
+			o.sources.noteUnused(c, event.Areas(), true)
+			return o.run(c.Context())
 		},
 	}
-	o.addClusterFlags(c)
-	o.addOutputFlags(c)
-	c.Flags().DurationVar(&patience, "for", time.Minute, "the longest to wait for answers")
+	o.sources.addClusterFlags(c)
+	o.output.add(c)
+	c.Flags().DurationVar(&o.patience, "for", time.Minute, "the longest to wait for answers")
 	c.Flags().Lookup("interval").Hidden = true
 	return c
 }
 
-func (o *options) doctor(ctx context.Context, patience time.Duration) error {
-	o.live.Keep = o.keepFor(nil)
-	session, err := o.connect()
+func (o *doctorOptions) run(ctx context.Context) error {
+	o.sources.clusters.Keep = func(family string) bool { return family == series.StartTime }
+	r, err := startRun(ctx, runConfig{clusters: o.sources.clusters, areas: event.Areas(), monitor: monitor.New(latency.Options{}, nil)})
 	if err != nil {
 		return err
 	}
-	ctx, stop := interruptible(ctx)
-	defer stop()
-	m := monitor.New(latency.Options{}, nil)
-	o.begin(session, m, event.Areas())
-	endProgress := o.progress(m, 0)
-	_ = ready(ctx, m, patience) // the table tells each failure
-	session.Stop(false)
-	endProgress()
-	m.Read(func(s *monitor.Snapshot) {
-		table, advice := doctor.Table(s.Sources()), doctor.Advice(s)
-		forPeople := o.printer.Output == "table" || o.printer.Output == "wide"
-		if !forPeople {
-			table.Notes = advice
-		}
-		err = written(o.printer.Print(o.Out, format.Report{Title: "kcp-metrics doctor", Start: s.Start, End: s.Now, Labels: s.Labels, Tables: []format.Table{table}}))
-		for i := 0; forPeople && i < len(advice); i++ {
-			fmt.Fprintf(o.Out, "\n%s\n", advice[i])
-		}
-		err = cmp.Or(err, doctor.Verdict(s))
-	})
+	r.showProgress(o.output.ErrOut, 0)
+	_ = r.awaitReady(r.ctx, o.patience) // the table tells each failure
+	interrupted := cmp.Or(r.cutShort(), r.stop(false))
+	r.monitor.Read(func(s *monitor.Snapshot) { err = cmp.Or(o.print(s), interrupted, doctor.Verdict(s)) })
+	return err
+}
+
+func (o *doctorOptions) print(s *monitor.Snapshot) error {
+	table, advice := doctor.Table(s.Sources()), doctor.Advice(s)
+	if !o.output.forPeople() {
+		table.Notes, advice = advice, nil
+	}
+	report := format.Report{Title: "kcp-metrics doctor", Start: s.Start, End: s.Now, Labels: s.Labels, Tables: []format.Table{table}}
+	err := written(o.output.printer.Print(o.output.Out, report))
+	for _, text := range advice {
+		fmt.Fprintf(o.output.Out, "\n%s\n", text)
+	}
 	return err
 }

@@ -18,12 +18,15 @@ import (
 )
 
 type dumpOptions struct {
-	*options
+	sources sourceFlags
+	reporter
 	length time.Duration
+	// timed says that --for was given.
+	timed bool
 }
 
-func newDump(shared *options) *cobra.Command {
-	o := &dumpOptions{options: shared}
+func newDump(g *globals) *cobra.Command {
+	o := &dumpOptions{sources: sourceFlags{globals: g}, reporter: newReporter(g)}
 	c := &cobra.Command{
 		Use:   "dump [VIEW...]",
 		Short: "Observe for a while, and print the views once.",
@@ -38,83 +41,93 @@ func newDump(shared *options) *cobra.Command {
 			if err := o.complete(c, args); err != nil {
 				return err
 			}
-			return o.run(c.Context(), c.Flags().Changed("for"))
+			m := monitor.New(latency.Options{Workspace: o.query.Workspace}, nil)
+			if o.sources.offline() {
+				return o.read(c.Context(), m)
+			}
+			return o.observe(c.Context(), m)
 		},
 	}
-	o.addClusterFlags(c)
-	o.addFileFlags(c)
+	o.sources.addClusterFlags(c)
+	o.sources.addFileFlags(c)
 	c.Flags().DurationVar(&o.length, "for", 10*time.Second, "how long to observe; 0 takes one look, as views of state alone do")
-	o.addQueryFlags(c)
-	o.addOutputFlags(c)
-	o.addGateFlag(c)
-	c.AddCommand(newRaw(shared))
+	o.reporter.add(c)
+	c.AddCommand(newRaw(g))
 	return c
 }
 
+var errNegativeFor = errors.New("--for is negative; give a time such as 30s")
+
 func (o *dumpOptions) complete(c *cobra.Command, args []string) error {
 	if o.length < 0 {
-		return errors.New("--for is negative; give a time such as 30s")
+		return errNegativeFor
 	}
-	if err := cmp.Or(o.completeSources(c), o.completeViews(args, defaultViews()...)); err != nil {
+	if err := cmp.Or(o.sources.complete(c), o.reporter.complete(c, args, defaultViews()...)); err != nil {
 		return err
 	}
-	if err := o.completeOutput(false); err != nil {
+	if err := o.completeGates(false); err != nil {
 		return err
 	}
-	if !c.Flags().Changed("for") && !slices.ContainsFunc(o.needed(), func(v *view.View) bool { return !v.State }) {
+	o.timed = c.Flags().Changed("for")
+	if !o.timed && !slices.ContainsFunc(o.needed(), func(v *view.View) bool { return !v.State }) {
 		o.length = 0
 	}
-	o.live.Keep = o.keepFor(o.needed())
-	return nil
+	o.sources.noteUnused(c, o.areas(o.needed()), o.length == 0)
+	return o.refuseUnused(o.needed(), o.sources.offline())
 }
 
-func (o *dumpOptions) run(ctx context.Context, timed bool) error {
-	m := monitor.New(latency.Options{Workspace: o.query.Workspace}, nil)
-	observe := o.observe
-	if o.offline() {
-		observe = func(ctx context.Context, m *monitor.Monitor) error { return o.read(ctx, m, timed) }
-	}
-	if err := observe(ctx, m); err != nil {
-		return err
-	}
-	return o.report(m)
-}
-
-func (o *dumpOptions) read(ctx context.Context, m *monitor.Monitor, timed bool) error {
-	files, err := o.openFiles(o.from)
+func (o *dumpOptions) read(ctx context.Context, m *monitor.Monitor) error {
+	files, err := o.sources.openFiles()
 	if err != nil {
 		return err
 	}
-	if !slices.ContainsFunc(files, func(f *input.File) bool { return f.Kind == input.Log && f.Path == input.Stdin }) {
-		return o.readFiles(ctx, files, m.Emit)
+	// A log on a pipe may have no end of its own.
+	isFollowed := slices.ContainsFunc(files, func(f *input.File) bool { return f.Kind == input.Log && f.Path == input.Stdin })
+	hasEnd := o.timed && o.length > 0
+	if o.timed && !hasEnd {
+		o.note("--for 0 has no effect on --from and --demo, which are read to their end")
 	}
-	// A log that is being followed has no end of its own.
-	ctx, stop := interruptible(ctx)
-	defer stop()
-	if timed && o.length > 0 {
+	if hasEnd && !isFollowed {
+		files.Close()
+		return errors.New("--for has no effect on a file, which is read whole; it is for a cluster, or a log on a pipe")
+	}
+	var stop context.CancelFunc
+	if isFollowed {
+		ctx, stop = interruptible(ctx)
+		defer stop()
+	}
+	if hasEnd {
 		ctx, stop = context.WithTimeout(ctx, o.length)
 		defer stop()
 	}
-	return o.readFiles(ctx, files, m.Emit)
+	if err := readFiles(ctx, files, o.families(o.needed()), append(o.sources.events(), o.events()...), m.Emit); err != nil {
+		return err
+	}
+	var interrupted error
+	if hasEnd {
+		interrupted = cutShort(ctx, func(e event.Event) { m.Emit(time.Time{}, e) })
+	}
+	return cmp.Or(o.report(m), interrupted)
 }
 
 func (o *dumpOptions) observe(ctx context.Context, m *monitor.Monitor) error {
-	session, err := o.connect()
+	o.sources.clusters.Keep = o.families(o.needed())
+	r, err := startRun(ctx, runConfig{clusters: o.sources.clusters, areas: o.areas(o.needed()), events: o.events(), monitor: m})
 	if err != nil {
 		return err
 	}
-	ctx, stop := interruptible(ctx)
-	defer stop()
-	o.begin(session, m, o.areasOf(o.needed()))
-	defer o.progress(m, o.length)()
+	r.showProgress(o.ErrOut, o.length)
+	finished := false
 	if o.length == 0 {
-		defer session.Stop(false)
-		err = ready(ctx, m, longestLook)
-		awaitChangesUnderWay(ctx, m)
+		err = r.look()
+	} else {
+		// The time counts from when the watches are in place. A slow target does not hold that up.
+		err = r.awaitReady(r.ctx, longestStart, event.AreaSync)
+		finished = err == nil && clock.Sleep(r.ctx, o.length)
+	}
+	interrupted := r.cutShort()
+	if err := cmp.Or(err, r.stop(finished)); err != nil {
 		return err
 	}
-	// The time counts from when the watches are in place. A slow target does not hold that up.
-	err = ready(ctx, m, longestStart, event.AreaSync)
-	session.Stop(err == nil && clock.Sleep(ctx, o.length))
-	return err
+	return cmp.Or(o.report(m), interrupted)
 }

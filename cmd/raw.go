@@ -3,6 +3,7 @@ package cmd
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,7 +12,6 @@ import (
 	dto "github.com/prometheus/client_model/go"
 	"github.com/spf13/cobra"
 
-	"github.com/kcp-metrics/kubectl-kcp-metrics/format"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/exposition"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/input"
@@ -21,13 +21,16 @@ import (
 )
 
 type rawOptions struct {
-	*options
-	output string
-	raw    exposition.Raw
+	sourceFlags
+	match string
+	// families selects those to print, and is nil for all.
+	families func(string) bool
+	output   string
+	raw      exposition.Raw
 }
 
-func newRaw(shared *options) *cobra.Command {
-	o := &rawOptions{options: shared}
+func newRaw(g *globals) *cobra.Command {
+	o := &rawOptions{sourceFlags: sourceFlags{globals: g}}
 	c := &cobra.Command{
 		Use:   "raw",
 		Short: "Print the scrape itself, as text or in prom2json's shape.",
@@ -35,10 +38,7 @@ func newRaw(shared *options) *cobra.Command {
   kubectl kcp-metrics dump raw --match '^kcp_' -o json`,
 		Args: takes(0, 0),
 		RunE: func(c *cobra.Command, _ []string) error {
-			if o.raw.JSON = o.output == "json"; !o.raw.JSON && o.output != "prom" {
-				return fmt.Errorf("-o %s: use prom or json", o.output)
-			}
-			if err := cmp.Or(o.completeSources(c), o.completeViews(nil, view.Metrics)); err != nil {
+			if err := o.complete(c); err != nil {
 				return err
 			}
 			return o.run(c.Context())
@@ -52,10 +52,27 @@ func newRaw(shared *options) *cobra.Command {
 	return c
 }
 
-func (o *rawOptions) run(ctx context.Context) error {
-	if o.live.Raw = true; o.query.Match != nil {
-		o.live.Keep = o.query.Match.MatchString
+func (o *rawOptions) complete(c *cobra.Command) error {
+	o.raw.JSON = o.output == "json"
+	if !o.raw.JSON && o.output != "prom" {
+		return fmt.Errorf("-o %s: use prom or json", o.output)
 	}
+	if o.match != "" {
+		match, err := compileMatch(o.match)
+		if err != nil {
+			return err
+		}
+		o.families = match.MatchString
+	}
+	if o.offline() && *o.kubectl.Namespace != "" {
+		return errors.New("-n has no effect on a saved scrape; select families with --match")
+	}
+	err := o.sourceFlags.complete(c)
+	o.noteUnused(c, view.Metrics.Areas, true)
+	return err
+}
+
+func (o *rawOptions) run(ctx context.Context) error {
 	read := o.scrape
 	if o.offline() {
 		read = o.read
@@ -93,29 +110,28 @@ func targetLabel(name string, labelled bool) string {
 }
 
 func (o *rawOptions) scrape(ctx context.Context) ([]exposition.Encoded, error) {
-	session, err := o.connect()
+	scrapes := lastScrapes{}
+	m := monitor.New(latency.Options{}, scrapes.take)
+	o.clusters.Keep, o.clusters.Raw = o.families, true
+	r, err := startRun(ctx, runConfig{clusters: o.clusters, areas: view.Metrics.Areas, monitor: m})
 	if err != nil {
 		return nil, err
 	}
-	scrapes := lastScrapes{}
-	m := monitor.New(latency.Options{}, scrapes.take)
-	o.begin(session, m, view.Metrics.Areas)
-	err = ready(ctx, m, longestLook)
-	if session.Stop(false); err != nil {
+	if err := cmp.Or(r.awaitReady(r.ctx, longestLook), r.cutShort(), r.stop(false)); err != nil {
 		return nil, err
 	}
 	var notes []string
 	var gaps []monitor.Gap
 	m.Read(func(s *monitor.Snapshot) { notes, gaps = s.Notes(time.Time{}, view.Metrics.Areas, nil) })
 	for _, note := range notes {
-		fmt.Fprintln(o.ErrOut, "note:", format.Clean(note))
+		o.note("%s", note)
 	}
 	// A target that fails this time must not change the labels of the others.
 	return scrapes.encode(o.raw, len(scrapes)+len(gaps) > 1), nil
 }
 
 func (o *rawOptions) read(ctx context.Context) (encoded []exposition.Encoded, err error) {
-	files, err := o.openFiles(o.from)
+	files, err := o.openFiles()
 	if err != nil {
 		return nil, err
 	}
@@ -136,13 +152,13 @@ func (o *rawOptions) readFile(ctx context.Context, f *input.File, labelled bool)
 		return nil, fmt.Errorf("%s is a log, not /metrics; read it with `kubectl kcp-metrics dump --from`", f.Path)
 	case input.Recording:
 		scrapes := lastScrapes{}
-		err := input.Files{f}.Read(ctx, o.live.Keep, scrapes.take)
+		err := input.Files{f}.Read(ctx, o.families, scrapes.take)
 		return scrapes.encode(o.raw, labelled || len(scrapes) > 1), err
 	default:
 		text, err := f.Text()
 		var encoded []exposition.Encoded
 		if err == nil {
-			encoded, err = exposition.Map(text, exposition.Options{Keep: o.live.Keep}, func(family *dto.MetricFamily) exposition.Encoded {
+			encoded, err = exposition.Map(text, exposition.Options{Keep: o.families}, func(family *dto.MetricFamily) exposition.Encoded {
 				return o.raw.Encode(family, targetLabel(f.Name, labelled))
 			})
 		}

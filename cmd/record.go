@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os/exec"
+	"slices"
 	"syscall"
 	"time"
 
@@ -13,24 +15,23 @@ import (
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/latency"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/live"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor"
 )
 
-// drained is how long nothing must be pending for a backlog to count as gone: a status follows its spec after a pause.
-const drained = time.Second
-
 type recordOptions struct {
-	*options
+	sources sourceFlags
+	reporter
 	path          string
 	command       []string
 	viewNames     []string
+	labels        map[string]string
 	length, drain time.Duration
-	force         bool
+	// timed says that --for was given.
+	timed, force bool
 }
 
-func newRecord(shared *options) *cobra.Command {
-	o := &recordOptions{options: shared}
+func newRecord(g *globals) *cobra.Command {
+	o := &recordOptions{sources: sourceFlags{globals: g}, reporter: newReporter(g)}
 	c := &cobra.Command{
 		Use:   "record FILE [-- COMMAND...]",
 		Short: "Save a run, until --for ends, COMMAND and its backlog finish, or Ctrl-C.",
@@ -45,7 +46,7 @@ func newRecord(shared *options) *cobra.Command {
 			return o.run(c.Context())
 		},
 	}
-	o.addClusterFlags(c)
+	o.sources.addClusterFlags(c)
 	f := c.Flags()
 	f.DurationVar(&o.length, "for", 0, "stop after this long; 0 takes one look")
 	f.DurationVar(&o.drain, "drain", time.Minute, "how long to wait for the backlog after COMMAND")
@@ -54,76 +55,94 @@ func newRecord(shared *options) *cobra.Command {
 	f.BoolVar(&o.force, "force", false, "overwrite FILE")
 	f.Lookup("label").DefValue = ""
 	complete(c, "views", viewNames)
-	o.addQueryFlags(c)
-	o.addOutputFlags(c)
-	o.addGateFlag(c)
+	o.reporter.add(c)
 	return c
 }
 
 func (o *recordOptions) complete(c *cobra.Command) error {
-	if o.length < 0 {
-		return errors.New("--for is negative; give a time such as 30s")
-	}
-	if !c.Flags().Changed("for") {
-		o.length = -1
-	}
-	if len(o.command) > 0 {
+	o.timed = c.Flags().Changed("for")
+	switch hasCommand := len(o.command) > 0; {
+	case o.length < 0:
+		return errNegativeFor
+	case hasCommand && o.timed && o.length == 0:
+		return errors.New("--for 0 takes one look, and leaves the command no time; leave one out")
+	case !hasCommand && c.Flags().Changed("drain"):
+		return errors.New("--drain has no effect without a command; add one after --")
+	case hasCommand:
 		if _, err := exec.LookPath(o.command[0]); err != nil {
 			return fmt.Errorf("cannot run the command: %w; check what follows --", err)
 		}
 	}
-	if err := cmp.Or(o.completeSources(c), o.completeViews(o.viewNames, defaultViews()...)); err != nil {
+	if err := cmp.Or(o.sources.complete(c), o.reporter.complete(c, o.viewNames, defaultViews()...)); err != nil {
 		return err
 	}
-	err := o.completeOutput(false)
-	o.live.Keep = o.keepFor(append(o.needed(), selectiveViews()...))
-	return err
+	if err := o.completeGates(false); err != nil {
+		return err
+	}
+	o.sources.noteUnused(c, o.areas(defaultViews()), o.timed && o.length == 0)
+	return o.refuseUnused(append(o.needed(), defaultViews()...), false)
 }
 
 func (o *recordOptions) run(ctx context.Context) error {
-	session, err := o.connect()
+	file, err := newRecorder(o.path, o.force)
 	if err != nil {
 		return err
 	}
-	ctx, stop := interruptible(ctx)
-	defer stop()
-	file, err := newRecorder(o.path, o.force, stop)
+	events := o.events()
+	for _, key := range slices.Sorted(maps.Keys(o.labels)) {
+		events = append(events, event.Label{Key: key, Value: o.labels[key]})
+	}
+	o.sources.clusters.Keep = o.families(append(o.needed(), selectiveViews()...))
+	m := monitor.New(latency.Options{Workspace: o.query.Workspace}, file.sink())
+	r, err := startRun(ctx, runConfig{clusters: o.sources.clusters, areas: o.areas(append(o.needed(), defaultViews()...)), events: events, monitor: m, recorder: file})
 	if err != nil {
 		return err
 	}
-	m := monitor.New(latency.Options{Workspace: o.query.Workspace}, file.Write)
-	o.begin(session, m, o.areasOf(append(o.needed(), defaultViews()...)))
-	labelVersions(session)
-	endProgress := o.progress(m, o.length)
-	defer endProgress()
-	if err := ready(ctx, m, longestLook); err != nil {
-		session.Stop(false)
-		file.discard()
-		return err
+	r.showProgress(o.ErrOut, o.length)
+	var failure, interrupted error
+	isLook := o.timed && o.length == 0
+	if isLook {
+		err = r.look()
+	} else {
+		err = r.awaitReady(r.ctx, longestLook)
 	}
-	if o.length >= 0 {
+	if !file.hasBegun() {
+		return cmp.Or(err, r.cutShort(), errors.New("no source answered before the run ended, so nothing is recorded"), r.stop(false))
+	}
+	if !isLook {
+		failure = o.observe(r)
+	}
+	if o.timed || len(o.command) > 0 {
+		interrupted = r.cutShort()
+	}
+	return cmp.Or(r.stop(!isLook), failure, o.report(m), interrupted)
+}
+
+// observe returns when the run is over, with the command's failure.
+func (o *recordOptions) observe(r *run) error {
+	ctx := r.ctx
+	if o.timed {
+		var stop context.CancelFunc
 		ctx, stop = context.WithTimeout(ctx, o.length)
 		defer stop()
 	}
-	var failure error
-	if len(o.command) > 0 {
-		endProgress() // the terminal is the command's now
-		failure = o.runCommand(ctx)
-		o.awaitBacklog(ctx, session, m)
-	} else {
+	if len(o.command) == 0 {
 		<-ctx.Done()
+		return nil
 	}
-	session.Stop(o.length != 0)
-	endProgress()
-	unsaved := file.close()
-	return cmp.Or(unsaved, failure, o.report(m))
+	r.hideProgress() // the terminal is the command's now
+	var began time.Time
+	r.monitor.Read(func(s *monitor.Snapshot) { began = s.Now })
+	failure := o.runCommand(ctx)
+	r.drain(ctx, backlog{began: began, workspace: o.query.Workspace}, o.drain)
+	return failure
 }
 
 // runCommand returns the command's failure, unless it was the end of the run that stopped it.
 func (o *recordOptions) runCommand(ctx context.Context) error {
 	command := exec.CommandContext(ctx, o.command[0], o.command[1:]...) //nolint:gosec // the user's own
 	command.Stdin, command.Stdout, command.Stderr = o.In, o.Out, o.ErrOut
-	if o.printer.Output != "table" && o.printer.Output != "wide" {
+	if !o.output.forPeople() {
 		command.Stdout = o.ErrOut // stdout is for a program to read
 	}
 	command.Cancel = func() error { return command.Process.Signal(syscall.SIGTERM) }
@@ -137,20 +156,4 @@ func (o *recordOptions) runCommand(ctx context.Context) error {
 		failure.code = exit.ExitCode()
 	}
 	return failure
-}
-
-func (o *recordOptions) awaitBacklog(ctx context.Context, session *live.Session, m *monitor.Monitor) {
-	limited, cancel := context.WithTimeout(ctx, o.drain)
-	defer cancel()
-	var calmSince time.Time
-	pending := 0
-	m.Await(limited, func(s *monitor.Snapshot) bool {
-		if pending = s.Sync.Pending(); pending > 0 || calmSince.IsZero() {
-			calmSince = s.Now
-		}
-		return s.Now.Sub(calmSince) >= drained
-	})
-	if pending > 0 && ctx.Err() == nil {
-		session.Emit(event.Note{Area: event.AreaSync, Key: "drain", Text: fmt.Sprintf("%d changes were still pending %s after the command; --drain waits longer", pending, o.drain)})
-	}
 }

@@ -2,66 +2,82 @@ package cmd
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"io/fs"
+	"slices"
 	"strings"
-	"syscall"
+
+	"github.com/spf13/cobra"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/format"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/gate"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/view"
 )
 
-// table builds a view of the whole run.
-func (o *options) table(v *view.View, s *monitor.Snapshot) format.Table {
-	table := v.Table(s, o.query)
-	if column := format.Find(table.Columns, o.sortBy); column >= 0 {
-		table.Sort(column, false)
-	}
-	return table
+// reporter prints the views of a run that has ended, and holds it to the gates.
+type reporter struct {
+	queryFlags
+	output outputFlags
+	failIf []string
+	gates  []gate.Gate
 }
 
-// report prints the views of a run that has ended, and judges it.
-func (o *options) report(m *monitor.Monitor) (err error) {
+func newReporter(g *globals) reporter {
+	return reporter{queryFlags: queryFlags{globals: g}, output: outputFlags{globals: g}}
+}
+
+func (r *reporter) add(c *cobra.Command) {
+	r.queryFlags.add(c)
+	r.output.add(c)
+	c.Flags().StringArrayVar(&r.failIf, "fail-if", nil, "exit 3 on a `CONDITION` such as 'down_p99>2s'; repeatable")
+	complete(c, "fail-if", columnNames)
+}
+
+// completeGates checks the format and the gates, once the views are known. Only a comparison has gates on a change.
+func (r *reporter) completeGates(compares bool) error {
+	if err := r.output.complete(); err != nil {
+		return err
+	}
+	for _, text := range r.failIf {
+		g, err := gate.Parse(text, r.views)
+		if err != nil {
+			return err
+		}
+		if g.Relative && !compares {
+			return fmt.Errorf("--fail-if %q is a change between two runs; use it with compare, or give a bound such as 2s", text)
+		}
+		r.gates = append(r.gates, g)
+	}
+	return nil
+}
+
+// needed returns the views that are shown or judged.
+func (r *reporter) needed() []*view.View {
+	views := slices.Clone(r.views)
+	for _, g := range r.gates {
+		views = append(views, g.View)
+	}
+	if r.output.printer.Output == "html" && slices.Contains(views, view.Sync) {
+		views = append(views, view.Summary) // for the charts of CPU and memory
+	}
+	return views
+}
+
+func (r *reporter) report(m *monitor.Monitor) (err error) {
 	m.Read(func(s *monitor.Snapshot) {
-		if err = s.Failure(); err != nil {
+		err = s.Failure()
+		if err != nil {
 			return
 		}
 		report := format.Report{Title: "kcp sync report", Start: s.Start, End: s.Now, Labels: s.Labels}
-		for _, v := range o.views {
-			report.Tables = append(report.Tables, o.table(v, s))
+		for _, v := range r.views {
+			report.Tables = append(report.Tables, r.table(v, s))
 		}
-		if o.printer.Output == "html" {
+		if r.output.printer.Output == "html" {
 			report.Charts = view.Charts(view.Run{Snapshot: s})
 		}
-		err = cmp.Or(o.print(report), o.judge(nil, s))
+		err = cmp.Or(r.output.print(report), r.judge(nil, s))
 	})
-	return err
-}
-
-// print writes the report to stdout, and its notes to stderr.
-func (o *options) print(report format.Report) error {
-	err := written(o.printer.Print(o.Out, report))
-	said := map[string]bool{}
-	for _, table := range report.Tables {
-		for _, note := range table.Notes {
-			if !said[note] {
-				said[note] = true
-				fmt.Fprintln(o.ErrOut, "note:", format.Clean(note))
-			}
-		}
-	}
-	return err
-}
-
-// written explains a failure to write the output. A reader that leaves early, as head does, is normal.
-func written(err error) error {
-	if _, isWrite := errors.AsType[*fs.PathError](err); isWrite && !errors.Is(err, syscall.EPIPE) {
-		return fmt.Errorf("cannot write the output: %w; check the disk or the pipe", err)
-	} else if isWrite {
-		return nil
-	}
 	return err
 }
 
@@ -69,20 +85,20 @@ func written(err error) error {
 const mostFailures = 10
 
 // judge holds run b to the gates. a is the run that it is compared with, or nil.
-func (o *options) judge(a, b *monitor.Snapshot) error {
+func (r *reporter) judge(a, b *monitor.Snapshot) error {
 	var failed []string
-	for _, g := range o.gates {
-		after := g.View.Table(b, o.query)
+	for _, g := range r.gates {
+		after := g.View.Table(b, r.query)
 		var before *format.Table
 		if g.Relative {
-			before = new(g.View.Table(a, o.query))
+			before = new(g.View.Table(a, r.query))
 		}
 		failures := g.Judge(before, &after)
 		if len(failures) > mostFailures {
 			failures = append(failures[:mostFailures], fmt.Sprintf("and %d more", len(failures)-mostFailures))
 		}
 		for _, failure := range failures {
-			fmt.Fprintf(o.ErrOut, "failed %s: %s\n", g.Text, format.Clean(failure))
+			fmt.Fprintf(r.ErrOut, "failed %s: %s\n", g.Text, format.Clean(failure))
 		}
 		if len(failures) > 0 {
 			failed = append(failed, g.Text)

@@ -5,10 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"os/signal"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
@@ -20,6 +17,8 @@ import (
 const (
 	exitError = 1
 	exitGate  = 3
+	// exitSignal is added to the number of a signal that cut a run short, as a shell does.
+	exitSignal = 128
 )
 
 // exitCodeError ends the program with a code of its own.
@@ -48,7 +47,6 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams)
 
 // New returns the root command.
 func New(streams genericiooptions.IOStreams) *cobra.Command {
-	o := newOptions(streams)
 	root := &cobra.Command{
 		Use:   "kubectl-kcp_metrics",
 		Short: "Sync latency per kcp workspace, what is stuck, and what it costs.",
@@ -61,7 +59,6 @@ func New(streams genericiooptions.IOStreams) *cobra.Command {
 		SilenceErrors:      true,
 		DisableSuggestions: true,
 		CompletionOptions:  cobra.CompletionOptions{DisableDefaultCmd: true},
-		PersistentPreRunE:  func(*cobra.Command, []string) error { return o.setUpLogging() },
 	}
 	root.SetIn(streams.In)
 	root.SetOut(helpWriter{streams.Out})
@@ -70,16 +67,10 @@ func New(streams genericiooptions.IOStreams) *cobra.Command {
 		return fmt.Errorf("%w; see `%s --help`", err, c.CommandPath())
 	})
 	root.SetHelpTemplate(helpTemplate)
-	o.addKubectlFlags(root)
-	root.AddCommand(newTop(o), newDump(o), newRecord(o), newCompare(o), newServe(o), newDoctor(o), newOptionsCommand(o), newVersion(o))
+	g := newGlobals(root, streams)
+	root.PersistentPreRunE = func(*cobra.Command, []string) error { return g.setUpLogging() }
+	root.AddCommand(newTop(g), newDump(g), newRecord(g), newCompare(g), newServe(g), newDoctor(g), newOptionsCommand(g), newVersion(g))
 	return root
-}
-
-// interruptible returns a context that ends at the first Ctrl-C or SIGTERM. A second one kills the process.
-func interruptible(ctx context.Context) (context.Context, context.CancelFunc) {
-	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	context.AfterFunc(ctx, stop)
-	return ctx, stop
 }
 
 // takes checks the number of arguments, with an error that shows the usage.

@@ -17,8 +17,13 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/view"
 )
 
-func newServe(o *options) *cobra.Command {
-	var address string
+type serveOptions struct {
+	sourceFlags
+	address, workspace string
+}
+
+func newServe(g *globals) *cobra.Command {
+	o := &serveOptions{sourceFlags: sourceFlags{globals: g}}
 	c := &cobra.Command{
 		Use:   "serve",
 		Short: "Export sync latency per workspace, for Prometheus.",
@@ -27,47 +32,47 @@ func newServe(o *options) *cobra.Command {
   kubectl kcp-metrics serve --export root:provider:example.com --service-context in-cluster --listen :9477`,
 		Args: takes(0, 0),
 		RunE: func(c *cobra.Command, _ []string) error {
-			if err := o.completeSources(c); err != nil {
+			if err := o.complete(c); err != nil {
 				return err
 			}
 			if len(o.targets) > 0 {
 				return errors.New("serve exports only what it measures; let Prometheus scrape that --target itself")
 			}
-			return o.serve(c.Context(), address)
+			o.noteUnused(c, view.Sync.Areas, true)
+			return o.run(c.Context())
 		},
 	}
 	o.addClusterFlags(c)
-	c.Flags().StringVar(&address, "listen", "127.0.0.1:9477", "the `ADDRESS` to listen on")
-	c.Flags().StringVar(&o.query.Workspace, "workspace", "", "keep the workspace at `PATH` and those below it")
+	c.Flags().StringVar(&o.address, "listen", "127.0.0.1:9477", "the `ADDRESS` to listen on")
+	c.Flags().StringVar(&o.workspace, "workspace", "", "keep the workspace at `PATH` and those below it")
 	c.Flags().Lookup("target").Hidden, c.Flags().Lookup("interval").Hidden = true, true
 	return c
 }
 
-func (o *options) serve(ctx context.Context, address string) error {
-	session, err := o.connect()
-	if err != nil {
-		return err
-	}
-	ctx, stop := interruptible(ctx)
-	defer stop()
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+func (o *serveOptions) run(ctx context.Context) error {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", o.address)
 	if err != nil {
 		return fmt.Errorf("cannot listen: %w; choose another address with --listen", err)
 	}
-	e := exporter.New(o.query.Workspace, o.logHealth)
-	fmt.Fprintf(o.ErrOut, "serving http://%s/metrics\n", listener.Addr())
-	o.begin(session, e.Monitor, view.Sync.Areas)
-	defer session.Stop(false)
-	server := &http.Server{Handler: e.Handler(), ReadTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 2 * time.Minute}
-	context.AfterFunc(ctx, func() { server.Close() })
-	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-		return fmt.Errorf("cannot serve: %w; start it again", err)
+	defer listener.Close()
+	e := exporter.New(o.workspace, o.logHealth)
+	r, err := startRun(ctx, runConfig{clusters: o.clusters, areas: view.Sync.Areas, monitor: e.Monitor})
+	if err != nil {
+		return err
 	}
-	return nil
+	fmt.Fprintf(o.ErrOut, "serving http://%s/metrics\n", listener.Addr())
+	server := &http.Server{Handler: e.Handler(), ReadTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 2 * time.Minute}
+	context.AfterFunc(r.ctx, func() { server.Close() })
+	failure := server.Serve(listener)
+	err = r.stop(false)
+	if !errors.Is(failure, http.ErrServerClosed) {
+		return fmt.Errorf("cannot serve: %w; start it again", failure)
+	}
+	return err
 }
 
 // logHealth is the log of a server that nobody watches.
-func (o *options) logHealth(at time.Time, e event.Event) {
+func (o *serveOptions) logHealth(at time.Time, e event.Event) {
 	var line string
 	switch e := e.(type) {
 	case event.Health:

@@ -21,14 +21,15 @@ import (
 )
 
 type topOptions struct {
-	*options
+	sources sourceFlags
+	queryFlags
 	window time.Duration
 	record string
 	force  bool
 }
 
-func newTop(shared *options) *cobra.Command {
-	o := &topOptions{options: shared}
+func newTop(g *globals) *cobra.Command {
+	o := &topOptions{sources: sourceFlags{globals: g}, queryFlags: queryFlags{globals: g}}
 	c := &cobra.Command{
 		Use:   "top [VIEW]",
 		Short: "Show the views live, full screen. Press ? for the keys.",
@@ -39,21 +40,21 @@ func newTop(shared *options) *cobra.Command {
 		Args:              takes(0, 1),
 		ValidArgsFunction: completeViews,
 		RunE: func(c *cobra.Command, args []string) error {
-			if err := cmp.Or(o.completeSources(c), o.completeViews(args, view.Sync), o.validate()); err != nil {
+			if err := cmp.Or(o.sources.complete(c), o.complete(c, args, view.Sync), o.validate()); err != nil {
 				return err
 			}
-			if o.offline() {
+			if o.sources.offline() {
 				return o.replay(c.Context(), c.Flags().Changed("window"))
 			}
 			return o.watch(c.Context())
 		},
 	}
-	o.addClusterFlags(c)
-	o.addFileFlags(c)
+	o.sources.addClusterFlags(c)
+	o.sources.addFileFlags(c)
 	c.Flags().DurationVar(&o.window, "window", 5*time.Minute, "how far back to look; 0 is the whole run")
 	c.Flags().StringVar(&o.record, "record", "", "also save the run to `FILE`")
 	c.Flags().BoolVar(&o.force, "force", false, "overwrite that file")
-	o.addQueryFlags(c)
+	o.add(c)
 	return c
 }
 
@@ -61,11 +62,13 @@ func (o *topOptions) validate() error {
 	switch {
 	case o.window < 0:
 		return errors.New("--window is negative; give a time such as 5m")
-	case o.record != "" && o.offline():
+	case o.record != "" && o.sources.offline():
 		return errors.New("--record saves a live run, and --from and --demo are none; leave one out")
+	case o.force && o.record == "":
+		return errors.New("--force has no effect without --record")
 	case !isTerminal(o.Out):
 		return errors.New("top needs a terminal; use `kubectl kcp-metrics dump` for a pipe or a file")
-	case slices.Contains(o.from, input.Stdin) && isTerminal(o.In):
+	case slices.Contains(o.sources.from, input.Stdin) && isTerminal(o.In):
 		return errors.New("--from - reads a pipe, and there is none; pipe `kubectl logs -f` into it")
 	case o.verbosity > 0 && isTerminal(o.ErrOut):
 		return errors.New("-v would log over the screen; send stderr to a file, as with 2>top.log")
@@ -75,66 +78,54 @@ func (o *topOptions) validate() error {
 
 func (o *topOptions) screen(tee event.Sink) tui.Options {
 	o.query.Window = o.window
-	store := latency.Options{Retain: max(o.window, tui.LongestWindow), Forget: true}
+	store := latency.Options{Retain: max(o.window, tui.LongestWindow), Forget: true, Workspace: o.query.Workspace}
 	return tui.Options{Monitor: monitor.New(store, tee), View: o.views[0], Query: o.query, SortBy: o.sortBy, Out: o.Out}
 }
 
-func (o *topOptions) watch(ctx context.Context) error {
-	// Parsing every family is most of the work of an idle top, so that waits until the metrics view is opened.
-	var widen context.CancelFunc
-	o.live.Widen, widen = context.WithCancel(context.Background())
-	defer widen()
-	o.live.Keep = o.keepFor(selectiveViews())
-	logins := kube.NewLoginsBehindScreen(o.ErrOut)
-	o.live.Logins = logins
-	session, err := o.connect()
+func (o *topOptions) watch(ctx context.Context) (err error) {
+	var file *recorder
+	if o.record != "" {
+		file, err = newRecorder(o.record, o.force)
+	}
 	if err != nil {
 		return err
 	}
-	logins.Detach()
-	ctx, stop := interruptible(ctx)
-	defer stop()
-	var file *recorder
-	var tee event.Sink
-	if o.record != "" {
-		if file, err = newRecorder(o.record, o.force, stop); err != nil {
-			return err
-		}
-		tee = file.Write
+	clusters, screen := o.sources.clusters, o.screen(file.sink())
+	// Parsing every family is most of the work of an idle top, so that waits until the metrics view is opened.
+	var widen context.CancelFunc
+	clusters.Widen, widen = context.WithCancel(context.Background())
+	defer widen()
+	clusters.Keep, clusters.Logins = o.families(selectiveViews()), kube.NewLoginsBehindScreen(o.ErrOut)
+	r, err := startRun(ctx, runConfig{clusters: clusters, areas: o.areas(append(defaultViews(), screen.View)), events: o.events(), monitor: screen.Monitor, recorder: file})
+	if err != nil {
+		return err
 	}
-	screen := o.screen(tee)
-	o.begin(session, screen.Monitor, o.areasOf(append(defaultViews(), screen.View)))
-	if file != nil {
-		labelVersions(session)
-	}
-	session.ReportLogins()
-	screen.LogIn = func() { logins.Interact(ctx) }
+	r.Logins.Detach()
+	r.ReportLogins()
+	screen.LogIn = func() { r.Logins.Interact(r.ctx) }
 	screen.PendingLogin = func() *tui.Login {
-		if pending, ok := logins.Pending(); ok {
+		if pending, ok := r.Logins.Pending(); ok {
 			return new(tui.Login(pending))
 		}
 		return nil
 	}
 	screen.Want = func(v *view.View) {
-		if session.Want(v.Areas...); v == view.Metrics {
+		r.Want(v.Areas...)
+		if v == view.Metrics {
 			widen()
 		}
 	}
-	screen.Background = func(ctx context.Context) error { return ready(ctx, screen.Monitor, longestLook) }
-	err = tui.Run(ctx, screen)
-	if session.Stop(false); file != nil {
-		err = cmp.Or(err, file.close())
-	}
-	return err
+	screen.Background = func(ctx context.Context) error { return r.awaitReady(ctx, longestLook) }
+	return cmp.Or(tui.Run(r.ctx, screen), r.stop(false))
 }
 
 func (o *topOptions) replay(ctx context.Context, windowed bool) error {
 	// A pipe may stay silent for long, so it is opened behind the screen.
 	var files input.Files
 	name, paced := "stdin", false
-	if !slices.Contains(o.from, input.Stdin) {
+	if !slices.Contains(o.sources.from, input.Stdin) {
 		var err error
-		if files, err = o.openFiles(o.from); err != nil {
+		if files, err = o.sources.openFiles(); err != nil {
 			return err
 		}
 		if name, paced = files[0].Name, files[0].Kind == input.Recording; !paced && !windowed {
@@ -146,17 +137,17 @@ func (o *topOptions) replay(ctx context.Context, windowed bool) error {
 	// Each play after the first opens the files again.
 	read := func(ctx context.Context, sink event.Sink) (err error) {
 		if files == nil {
-			if files, err = o.openFiles(o.from); err != nil {
+			if files, err = o.sources.openFiles(); err != nil {
 				return err
 			}
 		}
 		defer func() { files = nil }()
-		return o.readFiles(ctx, files, sink)
+		return readFiles(ctx, files, nil, append(o.sources.events(), o.events()...), sink)
 	}
 	m := screen.Monitor
 	screen.Background = func(ctx context.Context) error { return read(ctx, m.Emit) }
 	if paced {
-		if screen.Player = (&recording.Player{}); o.demo {
+		if screen.Player = (&recording.Player{}); o.sources.demo {
 			screen.Player.Lead = demo.Lead
 		}
 		screen.Background = func(ctx context.Context) error { return screen.Player.Play(ctx, m.Emit, m.Reset, read) }

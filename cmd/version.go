@@ -11,10 +11,13 @@ import (
 // The linker sets these. Without it, they come from the module's build information.
 var version, commit string
 
-func newVersion(o *options) *cobra.Command {
+func newVersion(g *globals) *cobra.Command {
 	return &cobra.Command{
 		Use: "version", Short: "Print the version and commit.", Args: takes(0, 0),
-		Run: func(*cobra.Command, []string) { fmt.Fprintln(o.Out, "kubectl kcp-metrics", buildVersion()) },
+		Run: func(*cobra.Command, []string) {
+			g.noteUnusedKubectlFlags()
+			fmt.Fprintln(g.Out, "kubectl kcp-metrics", buildVersion())
+		},
 	}
 }
 

@@ -179,7 +179,7 @@ func TestTopSuspends(t *testing.T) {
 	harness.Need(t, "bash")
 	w := newWorld(t, 1, 1)
 	shell := exec.CommandContext(t.Context(), "bash", "--norc", "-i")
-	shell.Env = slices.Concat(w.Command().Env, []string{"HISTFILE="+os.DevNull, "PLUGIN="+w.Path})
+	shell.Env = slices.Concat(w.Command().Env, []string{"HISTFILE=" + os.DevNull, "PLUGIN=" + w.Path})
 	s := open(t, shell)
 	s.press("\"$PLUGIN\" top\r", "root:web")
 	s.press("\x1a", "Stopped")

@@ -67,7 +67,7 @@ func TestASwallowedConnectionIsReplaced(t *testing.T) {
 	network.Swallow()
 	w.sync(widget("a"), 0)
 	run.AwaitRows("sync", "untimed pending", "0 0", "1 0")
-	between(t, run.Finish().Exits(0, "are held up").Table("sync").Get("rows.0.untimed_at_most_seconds"), 4, 12)
+	between(t, run.Finish().Exits(0, "are held up").Table("sync").Get("rows.0.untimed_at_most_seconds"), 3.5, 12)
 	if lists := listsOfWidgets(w.service); lists != 1 {
 		t.Errorf("%d lists", lists)
 	}

@@ -165,17 +165,17 @@ func TestRequestsDoNotGrowWithWorkspaces(t *testing.T) {
 
 func TestSignalsPrintWhatThereIs(t *testing.T) {
 	w := newWorld(t, 1, 1)
-	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM} {
+	for signal, code := range map[syscall.Signal]int{syscall.SIGINT: 0, syscall.SIGTERM: 143} {
 		run := w.Record(service1)
 		run.Signal(signal)
-		run.Wait().Exits(0).Shows("sync", "workspace", "root:shop", "root:web")
-		if replay := run.SoFar(); strings.Contains(replay.Stderr, "cut short") {
+		run.Wait().Exits(code, "before its planned end").Shows("sync", "workspace", "root:shop", "root:web")
+		if replay := run.SoFar("--fail-if=pending>0").Exits(3, "data is missing: the run was cut short by"); strings.Contains(replay.Stderr, "damaged") {
 			t.Errorf("%v: %s", signal, replay.Stderr)
 		}
 		before := len(w.service.Requests())
 		dump := w.Start(nil, "dump", "--for=1h", "-o=json", service1)
 		harness.Await(t, func() string { return fmt.Sprint(w.service.Requests()[before:]) }, "widgets?allowWatchBookmarks")
 		dump.Signal(signal)
-		dump.Wait().Exits(0).Shows("components", "component", "kcp/root")
+		dump.Wait().Exits(code, "before its planned end").Shows("components", "component", "kcp/root")
 	}
 }

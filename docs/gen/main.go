@@ -46,7 +46,11 @@ Every command takes kubectl's flags, such as ` + "`--kubeconfig`, `--context` an
 | 0 | success, also when only some sources answered; the notes name the rest |
 | 1 | an error, or no source answered |
 | 3 | a gate failed |
+| 129, 143 | a hang-up or SIGTERM came before the end that ` + "`--for`" + ` or the command had set; what there is was printed |
 | other | ` + "`record`" + ` passes on the code of its command |
+
+A run that is cut short by any signal, Ctrl-C too, says so and passes no gate. Under ` + "`nohup`" + `, a hang-up is ignored.
+A filter that no view asked for applies is refused. Any other flag that has no effect gets a note.
 `)
 	var describe func(*cobra.Command)
 	describe = func(parent *cobra.Command) {

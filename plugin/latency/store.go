@@ -96,6 +96,7 @@ func (s *Store) Apply(at time.Time, e event.Event) {
 		s.ChangesOnly = true
 	case event.Workspace:
 		s.describe(at, e)
+		s.rechart(s.workspace(e.Cluster))
 	case event.End:
 		s.freeze(at, e.Service)
 	case event.Tick:
@@ -114,6 +115,22 @@ func (s *Store) name(e event.Path) {
 	s.paths[e.Cluster] = e.Path
 	if w != nil {
 		w.Path = e.Path
+		s.rechart(w)
+	}
+}
+
+// rechart decides again whether the timeline covers a workspace's open changes, as its path has become known.
+func (s *Store) rechart(w *Workspace) {
+	charted := Within(w.Name(), s.options.Workspace)
+	for _, cell := range w.Cells {
+		for _, c := range cell.open {
+			if charted && !c.charted {
+				s.backlog += c.Count()
+			} else if !charted && c.charted {
+				s.backlog -= c.Count()
+			}
+			c.charted = charted
+		}
 	}
 }
 

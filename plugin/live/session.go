@@ -173,6 +173,17 @@ func (s *Session) Start(sink event.Sink) {
 		s.Emit(event.Label{Key: event.ServerLabel, Value: kube.WithoutLogin(s.kcp.URL)})
 		s.paths = kube.NewPaths(s.env, s.kcp)
 		s.run(s.paths.Run)
+		s.run(s.checkShardContexts)
+	}
+}
+
+// checkShardContexts tells of a --shard-context whose shard does not exist.
+func (s *Session) checkShardContexts(ctx context.Context) {
+	for name := range s.ShardContexts {
+		shards, err := s.kcp.Shards(ctx)
+		if err == nil && !slices.ContainsFunc(shards, func(shard kube.Shard) bool { return shard.Metadata.Name == name }) {
+			s.Emit(event.Note{Area: event.AreaAll, Key: "shard context " + name, Text: fmt.Sprintf("--shard-context %s: kcp has no shard of that name", name)})
+		}
 	}
 }
 

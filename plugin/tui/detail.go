@@ -153,11 +153,17 @@ func (d detail) commands(objects format.Table, most int) string {
 
 // get returns a kubectl command with those flags that have a value, wrapped as a shell reads it.
 func (d detail) get(resource, name string, flags ...string) string {
-	words := []string{format.ShellWord(resource), format.ShellWord(name)}
+	object := []string{format.ShellWord(resource), format.ShellWord(name)}
+	var words []string
 	for pair := range slices.Chunk(flags, 2) {
 		if pair[1] != "" {
 			words = append(words, pair[0]+" "+format.ShellWord(pair[1]))
 		}
+	}
+	if strings.HasPrefix(resource, "-") || strings.HasPrefix(name, "-") { // it would be read as a flag
+		words = slices.Concat(words, []string{"--"}, object)
+	} else {
+		words = slices.Concat(object, words)
 	}
 	lines := []string{"kubectl get"}
 	for _, word := range words {

@@ -62,19 +62,13 @@ func fromSync(names ...string) []column[summaryRow] {
 }
 
 func summaryFacts(s *scene, yield func(summaryRow)) {
-	totals := map[event.Source]*syncRow{}
-	syncFacts(s, func(f syncFact) {
-		totals[f.Source] = cmp.Or(totals[f.Source], &syncRow{})
-		addSync(s, totals[f.Source], f)
-	})
+	totals := syncTotals(s)
 	seconds := s.Now.Sub(s.Start).Seconds()
 	if s.Window > 0 {
 		seconds = min(seconds, s.Window.Seconds())
 	}
-	changes := map[event.Source]float64{}
 	for source, total := range totals {
-		changes[source] = total.count(down).Number + total.count(up).Number + total.count(roundTrip).Number
-		row := summaryRow{subject: "sync", sync: total, synced: format.NumIf(changes[source]/seconds, seconds > 0)}
+		row := summaryRow{subject: "sync", sync: total, synced: format.NumIf(total.landed()/seconds, seconds > 0)}
 		if source != event.FromWatch {
 			row.subject += " (" + string(source) + ")"
 		}
@@ -83,8 +77,32 @@ func summaryFacts(s *scene, yield func(summaryRow)) {
 		}
 		yield(row)
 	}
+	// A process works for all workspaces, so its CPU is divided by all of their changes.
+	if s.Workspace != "" {
+		everywhere := *s
+		everywhere.Workspace = ""
+		totals = syncTotals(&everywhere)
+		s.note("the CPU and memory of components are for all workspaces, and not only %s", s.Workspace)
+	}
 	// A histogram may count the same changes again.
-	componentSummaries(s, cmp.Or(changes[event.FromWatch]+changes[event.FromLogs], changes[event.FromMetrics]), yield)
+	componentSummaries(s, cmp.Or(totals[event.FromWatch].landed()+totals[event.FromLogs].landed(), totals[event.FromMetrics].landed()), yield)
+}
+
+func syncTotals(s *scene) map[event.Source]*syncRow {
+	totals := map[event.Source]*syncRow{}
+	syncFacts(s, func(f syncFact) {
+		totals[f.Source] = cmp.Or(totals[f.Source], &syncRow{})
+		addSync(s, totals[f.Source], f)
+	})
+	return totals
+}
+
+// landed returns the number of changes that gave a sample. A nil row has none.
+func (r *syncRow) landed() float64 {
+	if r == nil {
+		return 0
+	}
+	return r.count(down).Number + r.count(up).Number + r.count(roundTrip).Number
 }
 
 func componentSummaries(s *scene, changes float64, yield func(summaryRow)) {

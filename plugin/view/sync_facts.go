@@ -2,6 +2,7 @@ package view
 
 import (
 	"cmp"
+	"slices"
 
 	dto "github.com/prometheus/client_model/go"
 
@@ -59,9 +60,18 @@ func syncFacts(s *scene, yield func(syncFact)) {
 		}
 		yield(f)
 	}
+	// Where a serve is read, kcp's side alone adds nothing to it, and a service that is watched here too is counted once.
+	readsServe := len(s.Histograms) == 0 && slices.ContainsFunc(s.targets, func(t *series.Target) bool { return t.Families[event.ExportedPending] != nil })
+	watched := map[string]bool{}
 	blind := s.Blind()
 	for _, w := range s.Sync.Workspaces {
 		workspaceFacts(w, func(f syncFact) {
+			if readsServe && f.Source == event.FromWatch && slices.Contains(f.watched, pickup) {
+				return
+			}
+			if readsServe && f.Service != "" {
+				watched[f.Service] = true
+			}
 			f.blind = f.blind || blind(w.Shard)
 			selected(f)
 		})
@@ -72,7 +82,11 @@ func syncFacts(s *scene, yield func(syncFact)) {
 	}
 	for _, t := range s.targets {
 		for _, h := range histograms {
-			histogramFacts(s, t, h, selected)
+			histogramFacts(s, t, h, func(f syncFact) {
+				if !watched[f.Service] {
+					selected(f)
+				}
+			})
 		}
 	}
 }

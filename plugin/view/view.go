@@ -72,6 +72,16 @@ func (v *View) Takes(by []string) bool {
 	return len(by) > 0 && !slices.ContainsFunc(by, func(name string) bool { return !slices.Contains(v.Groupings, name) })
 }
 
+// FiltersWorkspaces reports whether Query.Workspace selects the view's rows.
+func (v *View) FiltersWorkspaces() bool {
+	return slices.Contains(v.Areas, event.AreaSync) || v.FiltersNamespaces()
+}
+
+// FiltersNamespaces reports whether Query.Namespace selects the view's rows.
+func (v *View) FiltersNamespaces() bool {
+	return slices.Contains(v.Areas, event.AreaPods) || slices.Contains(v.Areas, event.AreaVolumes)
+}
+
 // Table builds the view, worst rows first.
 func (v *View) Table(snapshot *monitor.Snapshot, q Query) format.Table {
 	if !v.Takes(q.By) {
@@ -88,6 +98,12 @@ func (v *View) Table(snapshot *monitor.Snapshot, q Query) format.Table {
 	table.View = v.Name
 	if slices.Contains(v.Areas, event.AreaSync) {
 		s.noteUnseen()
+		if q.Namespace != "" {
+			s.note("-n does not select what is synced: these rows cover every namespace")
+		}
+	}
+	if q.Workspace != "" && !v.FiltersWorkspaces() {
+		s.note("%s covers all workspaces, and not only %s: /metrics does not tell them apart", v.Name, q.Workspace)
 	}
 	notes, gaps := snapshot.Notes(s.since, v.Areas, s.targets)
 	table.Notes = append(notes, s.notes...) //nolint:gocritic // notes is not used again

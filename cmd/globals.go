@@ -1,0 +1,79 @@
+package cmd
+
+import (
+	"flag"
+	"fmt"
+	"log/slog"
+	"os"
+	"slices"
+	"strconv"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"golang.org/x/term"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+	"k8s.io/klog/v2"
+
+	"github.com/kcp-metrics/kubectl-kcp-metrics/format"
+)
+
+// globals holds what every command has: the streams, and kubectl's flags.
+type globals struct {
+	genericiooptions.IOStreams
+	kubectl      *genericclioptions.ConfigFlags
+	kubectlFlags *pflag.FlagSet
+	kubectlUsage string
+	verbosity    int
+}
+
+// newGlobals gives every command kubectl's flags, and keeps the rare ones out of its help.
+func newGlobals(root *cobra.Command, streams genericiooptions.IOStreams) *globals {
+	g := &globals{IOStreams: streams, kubectl: genericclioptions.NewConfigFlags(true), kubectlFlags: pflag.NewFlagSet("kubectl", pflag.ContinueOnError)}
+	g.kubectl.AddFlags(g.kubectlFlags)
+	g.kubectlFlags.IntVarP(&g.verbosity, "v", "v", 0, "Log level of the Kubernetes client; 6 logs each request")
+	g.kubectlUsage = g.kubectlFlags.FlagUsagesWrapped(100)
+	g.kubectlFlags.VisitAll(func(f *pflag.Flag) { f.Hidden = f.Name != "context" && f.Name != "kubeconfig" && f.Name != "namespace" })
+	root.PersistentFlags().AddFlagSet(g.kubectlFlags)
+	complete(root, "context", g.contexts)
+	return g
+}
+
+func newOptionsCommand(g *globals) *cobra.Command {
+	return &cobra.Command{
+		Use: "options", Short: "List kubectl's flags, which every command takes.", Args: takes(0, 0),
+		Run: func(*cobra.Command, []string) {
+			g.noteUnusedKubectlFlags()
+			fmt.Fprint(g.Out, g.kubectlUsage)
+		},
+	}
+}
+
+// setUpLogging silences the client libraries unless -v asks for them: what matters is in the notes.
+func (g *globals) setUpLogging() error {
+	flags := flag.NewFlagSet("klog", flag.ContinueOnError)
+	klog.InitFlags(flags)
+	if g.verbosity == 0 {
+		klog.SetSlogLogger(slog.New(slog.DiscardHandler))
+	}
+	return flags.Set("v", strconv.Itoa(g.verbosity))
+}
+
+func (g *globals) note(text string, args ...any) {
+	fmt.Fprintln(g.ErrOut, "note:", format.Clean(fmt.Sprintf(text, args...)))
+}
+
+// noteUnusedKubectlFlags is for a command that reads no cluster. They are not refused, as aliases and wrappers add them.
+func (g *globals) noteUnusedKubectlFlags(used ...string) {
+	g.kubectlFlags.VisitAll(func(f *pflag.Flag) {
+		if f.Changed && !slices.Contains(used, f.Name) {
+			g.note("--%s has no effect, as no cluster is read", f.Name)
+		}
+	})
+}
+
+// isTerminal takes any of the three standard streams.
+func isTerminal(stream any) bool {
+	file, ok := stream.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}

@@ -1,0 +1,68 @@
+package cmd
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kcp-metrics/kubectl-kcp-metrics/format"
+)
+
+// outputFlags say how tables are printed.
+type outputFlags struct {
+	*globals
+	printer format.Printer
+}
+
+func (o *outputFlags) add(c *cobra.Command) {
+	c.Flags().StringVarP(&o.printer.Output, "output", "o", "table", "the `FORMAT`: "+strings.Join(format.Outputs(), ", "))
+	c.Flags().BoolVar(&o.printer.NoHeaders, "no-headers", false, "leave out headers and totals")
+	complete(c, "output", func([]string) []string { return format.Outputs() })
+}
+
+func (o *outputFlags) complete() error {
+	switch {
+	case !slices.Contains(format.Outputs(), o.printer.Output):
+		return fmt.Errorf("-o %s: use one of %s", o.printer.Output, strings.Join(format.Outputs(), ", "))
+	case o.printer.NoHeaders && !o.forPeople() && o.printer.Output != "csv":
+		return fmt.Errorf("--no-headers has no effect on -o %s; it is for table, wide and csv", o.printer.Output)
+	}
+	return nil
+}
+
+// forPeople reports whether stdout is read by a person, and not by a program.
+func (o *outputFlags) forPeople() bool {
+	return o.printer.Output == "table" || o.printer.Output == "wide"
+}
+
+// print writes a report to stdout, and its notes to stderr.
+func (o *outputFlags) print(report format.Report) error {
+	err := written(o.printer.Print(o.Out, report))
+	said := map[string]bool{}
+	for _, table := range report.Tables {
+		for _, note := range table.Notes {
+			if !said[note] {
+				said[note] = true
+				o.note("%s", note)
+			}
+		}
+	}
+	return err
+}
+
+// written explains a failure to write the output. A reader that leaves early, as head does, is normal.
+func written(err error) error {
+	_, isWrite := errors.AsType[*fs.PathError](err)
+	switch {
+	case !isWrite:
+		return err
+	case errors.Is(err, syscall.EPIPE):
+		return nil
+	}
+	return fmt.Errorf("cannot write the output: %w; check the disk or the pipe", err)
+}

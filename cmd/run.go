@@ -1,0 +1,131 @@
+package cmd
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"runtime/debug"
+	"time"
+
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/live"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor"
+)
+
+const (
+	// longestStart is how long a run waits for its sources before its time begins to count.
+	longestStart = 15 * time.Second
+	// longestLook is how long a run that takes one look waits for them.
+	longestLook = 5 * time.Minute
+)
+
+// runConfig says what a live run reads, and where that goes.
+type runConfig struct {
+	clusters live.Config
+	areas    []event.Area
+	// events are emitted first.
+	events  []event.Event
+	monitor *monitor.Monitor
+	// recorder, if set, must be the monitor's tee. The run closes it.
+	recorder *recorder
+}
+
+// run is a live run. Every command that reads a cluster starts one, awaits it and stops it.
+type run struct {
+	runConfig
+	*live.Session
+	// ctx ends at a signal, or if the recording cannot be written.
+	ctx    context.Context
+	cancel context.CancelFunc
+	// hideProgress ends what showProgress began.
+	hideProgress func()
+}
+
+// startRun logs in, and starts the sources.
+func startRun(ctx context.Context, config runConfig) (*run, error) {
+	config.clusters.Logins = cmp.Or(config.clusters.Logins, kube.NewLogins())
+	session, err := live.Open(config.clusters)
+	if err == nil {
+		err = session.Login()
+	}
+	if err != nil {
+		return nil, cmp.Or(err, config.recorder.close())
+	}
+	session.ResolveWorkspace(ctx)
+	r := &run{runConfig: config, Session: session, hideProgress: func() {}}
+	r.ctx, r.cancel = interruptible(ctx)
+	// The heap of a long watch is mostly objects that stay, so collecting sooner costs little and saves much of it.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(25)
+	}
+	session.Start(config.monitor.Emit)
+	for _, e := range config.events {
+		session.Emit(e)
+	}
+	session.Want(config.areas...)
+	if config.recorder != nil {
+		context.AfterFunc(config.recorder.broken, r.cancel)
+		session.Emit(event.Label{Key: "version.plugin", Value: buildVersion()})
+		session.LabelVersions()
+	}
+	return r, nil
+}
+
+// awaitReady waits until each source of some areas, or of all, has answered or failed. It returns the cause if none answered.
+func (r *run) awaitReady(ctx context.Context, patience time.Duration, areas ...event.Area) (err error) {
+	limited, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	defer func() {
+		if err == nil && ctx.Err() == nil {
+			r.recorder.begin()
+		}
+	}()
+	r.monitor.Await(limited, func(s *monitor.Snapshot) bool {
+		answered := s.Answered()
+		if answered {
+			r.recorder.begin()
+		}
+		// Whether to give up is known only when all have had their turn.
+		if s.Starting(areas...) || s.Starting() && !answered {
+			return false
+		}
+		err = s.Failure()
+		return true
+	})
+	return err
+}
+
+// underWay is how long a healthy syncer may take for a change.
+const underWay = time.Second
+
+// look is a whole run that takes one look. It gives the changes that it happened to catch on their way a moment to land.
+func (r *run) look() error {
+	if err := r.awaitReady(r.ctx, longestLook); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(r.ctx, underWay)
+	defer cancel()
+	var looked time.Time
+	r.monitor.Await(ctx, func(s *monitor.Snapshot) bool {
+		looked = cmp.Or(looked, s.Now)
+		for c := range s.Sync.Open {
+			if !c.Start.After(looked) && c.Age(looked) < 2*underWay {
+				return false
+			}
+		}
+		return true
+	})
+	return nil
+}
+
+// cutShort is as the function of that name. It is called when the run's planned end has come, or a signal.
+func (r *run) cutShort() error { return cutShort(r.ctx, r.Emit) }
+
+// stop ends the run, and returns why its recording is not whole. With lastScrape, rates cover all of it.
+func (r *run) stop(lastScrape bool) error {
+	defer r.cancel()
+	r.Stop(lastScrape)
+	r.hideProgress()
+	return r.recorder.close()
+}

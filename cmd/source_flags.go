@@ -1,0 +1,104 @@
+package cmd
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/live"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/match"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/scrape"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/watch"
+)
+
+// sourceFlags say where the data comes from: clusters, or files.
+type sourceFlags struct {
+	*globals
+	clusters         live.Config
+	exports, targets []string
+	from             []string
+	demo             bool
+}
+
+func (s *sourceFlags) addClusterFlags(c *cobra.Command) {
+	f := c.Flags()
+	f.SortFlags = false
+	f.StringArrayVar(&s.clusters.ServiceContexts, "service-context", nil, "the context `NAME` of a service cluster; repeatable")
+	f.StringArrayVar(&s.exports, "export", nil, "the APIExport to follow, as `PATH:NAME`; repeatable; searched for if not given")
+	f.StringArrayVar(&s.targets, "target", nil, "one more /metrics, as [NAME=]`TARGET`: a URL, pod/NS/NAME:PORT or svc/NS/NAME:PORT; repeatable")
+	f.StringVar(&s.clusters.HostContext, "host-context", "", "the context `NAME` of the cluster that runs kcp's pods")
+	f.StringToStringVar(&s.clusters.ShardContexts, "shard-context", nil, "a shard's own context, as `SHARD=NAME`; repeatable")
+	f.StringArrayVar(&s.clusters.TrustedHosts, "trust-host", nil, "one more `HOST` that may get kcp's credentials; repeatable")
+	f.DurationVar(&s.clusters.Interval, "interval", 5*time.Second, "the time between scrapes")
+	f.Lookup("shard-context").DefValue = ""
+	complete(c, "service-context", s.contexts)
+	complete(c, "host-context", s.contexts)
+}
+
+func (s *sourceFlags) addFileFlags(c *cobra.Command) {
+	c.Flags().StringArrayVar(&s.from, "from", nil, "read a recording, saved /metrics or a syncer log from `FILE`, or - for stdin; repeatable")
+	c.Flags().BoolVar(&s.demo, "demo", false, "replay the built-in recording of a real run")
+}
+
+func (s *sourceFlags) offline() bool { return s.demo || len(s.from) > 0 }
+
+// complete checks the flags, so that every mistake is found before a run starts.
+func (s *sourceFlags) complete(c *cobra.Command) error {
+	if s.offline() {
+		return s.completeFiles(c)
+	}
+	switch {
+	case s.clusters.Interval < 100*time.Millisecond:
+		return errors.New("--interval is below 100ms, and each scrape costs kcp about that much CPU; raise it")
+	case len(s.clusters.ServiceContexts) > match.MostServices:
+		return fmt.Errorf("one run watches up to %d service clusters; split them over several runs", match.MostServices)
+	}
+	s.clusters.Flags = s.kubectl
+	for _, text := range s.exports {
+		ref, err := watch.ParseRef(text)
+		if err != nil {
+			return err
+		}
+		s.clusters.Exports = append(s.clusters.Exports, ref)
+	}
+	for _, text := range s.targets {
+		spec, err := scrape.ParseSpec(text)
+		if err != nil {
+			return err
+		}
+		if slices.ContainsFunc(s.clusters.Targets, func(other scrape.Spec) bool { return other.Name == spec.Name }) {
+			return fmt.Errorf("two targets are called %q; name each with --target NAME=TARGET", spec.Name)
+		}
+		s.clusters.Targets = append(s.clusters.Targets, spec)
+	}
+	return nil
+}
+
+func (s *sourceFlags) completeFiles(c *cobra.Command) error {
+	for _, name := range []string{"service-context", "export", "target", "host-context", "shard-context", "trust-host", "interval"} {
+		if c.Flags().Changed(name) {
+			return fmt.Errorf("--%s is for a cluster, and --from and --demo read none; leave one out", name)
+		}
+	}
+	if s.demo && len(s.from) > 0 {
+		return errors.New("--demo and --from are two different runs; leave one out")
+	}
+	s.noteUnusedKubectlFlags("namespace")
+	return nil
+}
+
+// noteUnused names the flags that a run of some areas has no use for. They are not refused, as people keep one set for all commands.
+func (s *sourceFlags) noteUnused(c *cobra.Command, areas []event.Area, scrapesOnce bool) {
+	watches := slices.Contains(areas, event.AreaSync)
+	scrapes := len(s.targets) > 0 || slices.ContainsFunc(areas, func(a event.Area) bool { return a != event.AreaSync && a != event.AreaPods })
+	if len(s.exports) > 0 && !watches {
+		s.note("--export has no effect, as no view of sync is asked for")
+	}
+	if c.Flags().Changed("interval") && (scrapesOnce || !scrapes) {
+		s.note("--interval has no effect, as nothing is scraped twice")
+	}
+}
