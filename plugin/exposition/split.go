@@ -3,7 +3,6 @@ package exposition
 import (
 	"bytes"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/prometheus/common/expfmt"
@@ -160,34 +159,4 @@ func sampleName(line []byte) []byte {
 		return name
 	}
 	return nil
-}
-
-// inferTypes restores the types that grep took away: X_bucket, X_sum and X_count are a histogram, and X_total is a counter.
-func inferTypes(text []byte, chunks []*chunk) []*chunk {
-	untyped := map[string]*chunk{}
-	for _, c := range chunks {
-		if c.kind == "" {
-			untyped[c.name] = c
-		}
-	}
-	for _, c := range chunks {
-		if c.kind != "" || len(c.seen) == 0 {
-			continue
-		}
-		if strings.HasSuffix(c.name, "_total") {
-			c.inferred = fmt.Appendf(nil, "# TYPE %q counter\n", c.name)
-		}
-		base, isBucket := strings.CutSuffix(c.name, "_bucket")
-		if !isBucket || !bytes.Contains(text[c.spans[0].from:c.spans[0].to], []byte(`le="`)) {
-			continue
-		}
-		c.name, c.inferred = base, fmt.Appendf(nil, "# TYPE %q histogram\n", base)
-		for _, name := range []string{base + "_sum", base + "_count", base} {
-			if part := untyped[name]; part != nil && (name != base || len(part.seen) == 0) {
-				c.spans, c.size = append(c.spans, part.spans...), c.size+part.size
-				part.spans = nil
-			}
-		}
-	}
-	return slices.DeleteFunc(chunks, func(c *chunk) bool { return c.spans == nil })
 }
