@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -87,6 +88,8 @@ func (e Endpoint) Failure(err error) error {
 	_, unverified := errors.AsType[*tls.CertificateVerificationError](err)
 	_, notJSON := errors.AsType[*jsontext.SyntacticError](err)
 	switch {
+	case unverified && e.context == "":
+		detail = fmt.Sprintf("cannot verify %s: %v; %s", e.Host(), cause, e.anonymousCertificateAdvice(err))
 	case unverified:
 		detail = fmt.Sprintf("cannot verify %s: %v; %s", e.Host(), cause, cmp.Or(e.advice.unreachable, "check the context's certificate authority"))
 	case notJSON && !errors.Is(err, io.ErrUnexpectedEOF):
@@ -99,6 +102,18 @@ func (e Endpoint) Failure(err error) error {
 		detail = fmt.Sprintf("cannot log in to context %q: %v; check its exec plugin", e.context, cause)
 	}
 	return &Error{State: event.Unreachable, Detail: detail, cause: err}
+}
+
+// anonymousCertificateAdvice is the next step for a --target, to which no context's TLS settings apply.
+func (e Endpoint) anonymousCertificateAdvice(err error) string {
+	const forward = "give it as pod/NS/NAME:PORT or svc/NS/NAME:PORT"
+	if _, otherName := errors.AsType[x509.HostnameError](err); otherName {
+		return "use a name that its certificate has, or " + forward
+	}
+	if _, invalid := errors.AsType[x509.CertificateInvalidError](err); invalid {
+		return "renew its certificate, or " + forward
+	}
+	return fmt.Sprintf("a --target is verified with the system's CAs, so add its CA to those (on Linux, set SSL_CERT_FILE), or %s; if it is a part of kcp, add --trust-host %s", forward, e.Host())
 }
 
 var refusedUser = regexp.MustCompile(`User ("(?:[^"\\]|\\.)*") cannot`)
@@ -131,9 +146,18 @@ func (e Endpoint) refusal(response *http.Response, path string) error {
 	case code/100 == 3:
 		err.Detail = fmt.Sprintf("%s redirects (%d), which is never followed; give the final URL", e.Host(), code)
 	default:
-		err.Detail = fmt.Sprintf("%s answered %d: %s; check that server's log", e.Host(), code, cmp.Or(message, http.StatusText(code)))
+		err.Detail = fmt.Sprintf("%s answered %d: %s; check that server's log", e.Host(), code, cmp.Or(message, quoteBody(text), http.StatusText(code)))
 	}
 	return err
+}
+
+// quoteBody returns the start of an error's body on one line. It returns "" for an empty body or an HTML page.
+func quoteBody(body []byte) string {
+	line := strings.Join(strings.Fields(string(body)), " ")
+	if line == "" || line[0] == '<' {
+		return ""
+	}
+	return fmt.Sprintf("%.400q", line)
 }
 
 func (e Endpoint) denial(message, path string) *Error {
