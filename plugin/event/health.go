@@ -32,12 +32,14 @@ const (
 	Absent      State = "absent"
 	Forbidden   State = "forbidden"
 	Unreachable State = "unreachable"
+	// Unusable targets answer, but with an error or with something other than a whole scrape.
+	Unusable State = "unusable"
 	// Gone sources are no longer expected to answer, as a deleted pod.
 	Gone State = "gone"
 )
 
 // Failing reports whether data that should be there is missing.
-func (s State) Failing() bool { return s == Forbidden || s == Unreachable }
+func (s State) Failing() bool { return s == Forbidden || s == Unreachable || s == Unusable }
 
 // Health gives the state of one source. A gap is the time between its failing and its next OK.
 type Health struct {

@@ -24,7 +24,7 @@ func styleOf(state string) lipgloss.Style {
 		return good
 	case "slow", "pending", "unknown", "terminating", "drifted", "orphaned":
 		return warning
-	case "stalled", "forbidden", "unreachable":
+	case "stalled", "forbidden", "unreachable", "unusable":
 		return bad
 	}
 	return faint
