@@ -120,3 +120,27 @@ func TestLatencyFromAnyHistogram(t *testing.T) {
 		"qrajh011hwzuu9eg logs 3 0.175823 2 (no such key) 0", "qrajh011hwzuu9eg metrics 2 0.05 null (no such key) null", "root:a metrics 10 0.05 4 true null")
 	plugin(t).Run(args...).Exits(0, "--workspace-label")
 }
+
+func TestControllersAddUp(t *testing.T) {
+	t.Parallel()
+	file := harness.WriteFile(t, "a.prom", `workqueue_depth{name="kite",priority="0"} 3
+workqueue_depth{name="kite",priority="-100"} 4
+workqueue_depth{name="rope",priority=""} -2
+controller_runtime_reconcile_total{controller="kite",result="success"} 9
+controller_runtime_reconcile_total{controller="kite",result="error"} 1
+controller_runtime_reconcile_total{controller="noqueue",result="requeue_after"} 5
+`)
+	result := plugin(t).Run("dump", "controllers", "-o=json", "--from", file)
+	result.Exits(0, "rope is -2").Shows("controllers", "controller depth count", "kite 7 10", "noqueue null 5", "rope 0 null")
+	if total := result.Table("controllers").Get("totals.0.[depth,count]").Raw; total != "[7,15]" {
+		t.Errorf("the total is %s", total)
+	}
+}
+
+func TestEmptyViewsNameTheirFamilies(t *testing.T) {
+	t.Parallel()
+	file := harness.WriteFile(t, "a.prom", "apiserver_request_count 20\n")
+	for view, family := range map[string]string{"api": "apiserver_request_total", "controllers": "workqueue_depth", "components": "process_cpu_seconds_total"} {
+		plugin(t).Run("dump", view, "--from", file).Exits(0, "looked for", family)
+	}
+}

@@ -32,7 +32,7 @@ var API = define(spec[apiFact, apiRow]{
 		col("etcd_p99", format.Seconds, format.Minor, "their 99th percentile", func(r *apiRow) format.Value { return bucketQuantile(r.etcd.Buckets, 0.99) }),
 	),
 	worst:  []string{"errors", "count"},
-	remark: remarkOnScrapes("no API request has been seen"),
+	remark: remarkOnScrapes("no API request has been seen" + lookedFor(apiRequests, apiDuration)),
 })
 
 type apiFact struct {

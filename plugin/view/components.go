@@ -18,12 +18,17 @@ const (
 	goroutines     = "go_goroutines"
 )
 
+// componentFamilies fill the columns of Components.
+var componentFamilies = []string{
+	series.CPU, series.Memory, goroutines, leaderStatus, etcdLeader,
+	apiRequests, apiDuration, proxyDuration, reconciles, reconcileTime, workspaceCount, clusterCount, bindingCount,
+}
+
 // Components is what each process costs.
 var Components = define(spec[componentFact, componentRow]{
 	View: View{
 		Name: "components", Help: "each process's CPU, memory and traffic", Areas: []event.Area{event.AreaMetrics}, By: []string{"component"},
-		Reads: oneOf(series.StartTime, series.CPU, series.Memory, goroutines, leaderStatus, etcdLeader,
-			apiRequests, apiDuration, proxyDuration, reconciles, reconcileTime, workspaceCount, clusterCount, bindingCount),
+		Reads: oneOf(append([]string{series.StartTime}, componentFamilies...)...),
 	},
 	facts: componentFacts,
 	names: []name[componentFact]{
@@ -33,8 +38,8 @@ var Components = define(spec[componentFact, componentRow]{
 	add: addComponent,
 	columns: slices.Concat(
 		[]column[componentRow]{
-			col("state", format.Text, format.Always, "ok, or why its last scrape failed: forbidden or unreachable; gone for a pod that was", func(r *componentRow) format.Value { return r.state.value() }).
-				oneOf(string(event.OK), string(event.Forbidden), string(event.Unreachable), string(event.Gone)),
+			col("state", format.Text, format.Always, "ok, or why its last scrape failed: forbidden, unreachable or unusable; gone for a pod that was", func(r *componentRow) format.Value { return r.state.value() }).
+				oneOf(string(event.OK), string(event.Forbidden), string(event.Unreachable), string(event.Unusable), string(event.Gone)),
 			col("role", format.Text, format.IfAny, "leader or standby, where replicas elect one", func(r *componentRow) format.Value { return r.role.value() }).oneOf("leader", "standby"),
 			col("cpu", format.Cores, format.Always, "the mean CPU use", func(r *componentRow) format.Value { return known(r.cpu.Rate) }),
 			col("cpu_time", format.Seconds, format.Wide, "the CPU time used", func(r *componentRow) format.Value { return known(r.cpu.Increase) }),
@@ -55,9 +60,16 @@ var Components = define(spec[componentFact, componentRow]{
 
 func remarkOnComponents(s *scene, table *format.Table) {
 	remarkOnScrapes("no component was found; name one with --target")(s, table)
+	if len(s.targets) > 0 && !slices.ContainsFunc(s.targets, hasComponentFamily) {
+		s.note("no target has metrics of a process or its work%s", lookedFor(componentFamilies...))
+	}
 	if slices.ContainsFunc(s.targets, func(t *series.Target) bool { return t.Families[proxyDuration] != nil }) {
 		s.note("the front-proxy's p50 and p99 leave out GETs, as its metrics cannot tell a read from a watch; the shards' rows time reads")
 	}
+}
+
+func hasComponentFamily(t *series.Target) bool {
+	return slices.ContainsFunc(componentFamilies, func(family string) bool { return t.Families[family] != nil })
 }
 
 type componentFact struct {

@@ -1,6 +1,8 @@
 package view
 
 import (
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/format"
@@ -16,11 +18,14 @@ const (
 	queueWork    = "workqueue_work_duration_seconds"
 )
 
+// controllerFamilies starts with those that can count a controller's passes, best first.
+var controllerFamilies = []string{reconcileTime, queueWork, reconciles, queueDepth, queueAdds, queueRetries, queueWait}
+
 // Controllers is the work queues and their controllers.
 var Controllers = define(spec[controllerFact, controllerRow]{
 	View: View{
 		Name: "controllers", Help: "work queues and controllers", Areas: []event.Area{event.AreaMetrics}, By: []string{"component", "controller"},
-		Reads: oneOf(series.StartTime, queueDepth, queueAdds, queueRetries, queueWait, queueWork, reconciles, reconcileTime),
+		Reads: oneOf(append([]string{series.StartTime}, controllerFamilies...)...),
 	},
 	facts: controllerFacts,
 	names: []name[controllerFact]{
@@ -31,8 +36,8 @@ var Controllers = define(spec[controllerFact, controllerRow]{
 	columns: []column[controllerRow]{
 		col("queues", format.Count, format.Wide, "the queues in this row", func(r *controllerRow) format.Value { return format.NumIf(r.queues, r.queues > 0) }),
 		col("depth", format.Count, format.Always, "items waiting; replicas count once", func(r *controllerRow) format.Value { return r.depth.value() }),
-		col("passes", format.PerSecond, format.IfAny, "reconciles, or items worked on, a second", func(r *controllerRow) format.Value { return known(r.work.Rate) }),
-		col("count", format.Count, format.Minor, "those in all", func(r *controllerRow) format.Value { return known(r.work.Increase) }),
+		col("passes", format.PerSecond, format.IfAny, "reconciles, or items worked on, a second", func(r *controllerRow) format.Value { return known(r.passes.Rate) }),
+		col("count", format.Count, format.Minor, "those in all", func(r *controllerRow) format.Value { return known(r.passes.Increase) }),
 		col("busy", format.Seconds, format.Minor, "the time spent on them", func(r *controllerRow) format.Value { return known(r.work.Total) }),
 		col("adds", format.PerSecond, format.Wide, "items queued a second", func(r *controllerRow) format.Value { return known(r.adds.Rate) }),
 		col("wait_p50", format.Seconds, format.Wide, "the median wait in the queue", func(r *controllerRow) format.Value { return bucketQuantile(r.wait, 0.5) }).ranks(0.5, "count"),
@@ -43,22 +48,24 @@ var Controllers = define(spec[controllerFact, controllerRow]{
 		col("errors", format.Count, format.IfAny, "reconciles that failed (controller-runtime only)", func(r *controllerRow) format.Value { return known(r.results.errors.Increase) }),
 	},
 	worst:  []string{"depth", "busy"},
-	remark: remarkOnScrapes("no target has work queue or controller-runtime metrics"),
+	remark: remarkOnScrapes("no target has work queue or controller-runtime metrics" + lookedFor(controllerFamilies...)),
 })
 
 type controllerFact struct {
 	series.Reading
 	target             *series.Target
 	family, controller string
+	// countsPasses is true for one family of each controller.
+	countsPasses bool
 }
 
 type controllerRow struct {
-	queues              int
-	depth               replicated
-	adds, retries, work series.Reading
-	workFamily          same
-	wait                series.Histogram
-	results             traffic
+	queues                      int
+	depth                       replicated
+	adds, retries, passes, work series.Reading
+	workFamily                  same
+	wait                        series.Histogram
+	results                     traffic
 }
 
 // workQuantile is unknown where a row mixes two families, as their buckets differ.
@@ -71,17 +78,26 @@ func (r *controllerRow) workQuantile(q float64) format.Value {
 
 func controllerFacts(s *scene, yield func(controllerFact)) {
 	for _, t := range s.targets {
-		reconciling := map[string]bool{}
-		for _, family := range []string{reconcileTime, reconciles, queueDepth, queueAdds, queueRetries, queueWait, queueWork} {
+		passesFrom := map[string]string{} // the family, by controller
+		depths := map[string]float64{}
+		for _, family := range controllerFamilies {
 			for r := range s.read(t, family) {
 				controller := foldQueue(r.Labels.Get("controller", "name"))
-				if family == reconcileTime {
-					reconciling[controller] = true
+				if passesFrom[controller] == "" && (family == reconcileTime || family == queueWork || family == reconciles) {
+					passesFrom[controller] = family
+				}
+				if family == queueDepth {
+					depths[controller] += r.Value.Value
 				}
 				// controller-runtime times each pass twice, and its own buckets are the finer.
-				if family != queueWork || !reconciling[controller] {
-					yield(controllerFact{r, t, family, controller})
+				if family != queueWork || passesFrom[controller] == queueWork {
+					yield(controllerFact{r, t, family, controller, passesFrom[controller] == family})
 				}
+			}
+		}
+		for _, controller := range slices.Sorted(maps.Keys(depths)) {
+			if depths[controller] < 0 {
+				s.note("%s: %s of %s is %g, which no queue can hold; it counts as 0", t.Name, queueDepth, controller, depths[controller])
 			}
 		}
 	}
@@ -97,9 +113,13 @@ func foldQueue(name string) string {
 }
 
 func addController(_ *scene, r *controllerRow, f controllerFact) {
+	if f.countsPasses {
+		r.passes.Add(f.Reading)
+	}
 	switch f.family {
 	case queueDepth:
-		r.depth.add(f.target.Group, f.target, f.Value)
+		// Replicas are compared controller by controller, so that the total is the sum of the controllers.
+		r.depth.add(f.target.Group+"/"+f.controller, f.target, f.Value)
 	case queueAdds:
 		if r.adds.Add(f.Reading); f.Value.Known {
 			r.queues++

@@ -17,6 +17,15 @@ var karmadaHistograms = []string{
 	"resource_match_policy", "resource_apply_policy", "binding_sync_work", "work_sync_workload", "cluster_sync_status",
 }
 
+// karmadaFamilies returns the histograms' full names, without the prefix karmada_ that some have.
+func karmadaFamilies() []string {
+	families := make([]string, len(karmadaHistograms))
+	for i, operation := range karmadaHistograms {
+		families[i] = operation + "_duration_seconds"
+	}
+	return families
+}
+
 // karmadaOperation returns what a family times, or "" if it is not one of Karmada's.
 func karmadaOperation(family string) string {
 	operation, isDuration := strings.CutSuffix(strings.TrimPrefix(family, "karmada_"), "_duration_seconds")
@@ -57,7 +66,7 @@ var Karmada = define(spec[karmadaFact, karmadaRow]{
 	noTotal: true,
 	remark: func(s *scene, table *format.Table) {
 		if len(table.Rows) == 0 {
-			s.explainEmpty(event.AreaKarmada, "Karmada has timed nothing yet; its histograms appear with their first use", notRecorded("Karmada metrics", "karmada"))
+			s.explainEmpty(event.AreaKarmada, "Karmada has timed nothing yet; its histograms appear with their first use"+lookedFor(karmadaFamilies()...), notRecorded("Karmada metrics", "karmada"))
 		}
 	},
 })

@@ -50,7 +50,7 @@ var Nodes = define(spec[nodeFact, nodeRow]{
 	worst: []string{"count"},
 	remark: func(s *scene, table *format.Table) {
 		if len(table.Rows) == 0 {
-			s.explainEmpty(event.AreaNodes, "the cluster has no nodes", notRecorded("nodes", "nodes"))
+			s.explainEmpty(event.AreaNodes, "no node was found"+lookedFor("Node objects", karpenterAllocatable, karpenterCount), notRecorded("nodes", "nodes"))
 		}
 	},
 })

@@ -74,6 +74,9 @@ func componentName[F any](show format.Visibility, of func(F) string) name[F] {
 	return name[F]{Column: label("component", show, "the process that was scraped"), of: of}
 }
 
+// lookedFor ends the note of a view that found nothing.
+func lookedFor(families ...string) string { return "; looked for " + strings.Join(families, ", ") }
+
 func remarkOnScrapes(empty string) func(*scene, *format.Table) {
 	return func(s *scene, table *format.Table) {
 		if len(table.Rows) == 0 {

@@ -53,7 +53,7 @@ var Volumes = define(spec[volumeFact, volumeRow]{
 	worst: []string{"used_percent"},
 	remark: func(s *scene, table *format.Table) {
 		if len(table.Rows) == 0 {
-			s.explainEmpty(event.AreaVolumes, "no pod mounts a claim whose driver reports its use", notRecorded("volumes", "volumes"))
+			s.explainEmpty(event.AreaVolumes, "no pod mounts a claim whose driver reports its use"+lookedFor(event.VolumeStats+"*"), notRecorded("volumes", "volumes"))
 		}
 	},
 })
