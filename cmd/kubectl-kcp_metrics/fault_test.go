@@ -145,7 +145,7 @@ func TestBadTargetsLeaveTheOthersRunning(t *testing.T) {
 		args = append(args, "--target", name+"="+endpoint(t, handler))
 	}
 	plugin(t).Run(args...).Exits(0, "did not answer in 1s", "redirects (302)", "HTML page").Shows("components", "component state memory_bytes",
-		"good ok 1000", "hangs unreachable null", "login unreachable null", "redirects unreachable null", "resets unreachable null", "trickles unreachable null")
+		"good ok 1000", "hangs unreachable null", "login unusable null", "redirects unusable null", "resets unusable null", "trickles unreachable null")
 	if redirected.Load() {
 		t.Error("a redirect was followed")
 	}

@@ -9,6 +9,7 @@ import (
 	"io"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/charmbracelet/x/ansi"
@@ -100,11 +101,43 @@ func (f *File) readMetrics(keep func(string) bool, sink event.Sink) error {
 		return err
 	}
 	target := event.Target{Area: event.AreaMetrics, Name: f.Name, Group: f.Name, Kind: scrape.KindOf(text)}
-	families, err := exposition.Parse(text, exposition.Options{Keep: keep, Infer: true})
+	// Parse changes the text, so these come first.
+	federated, endsMidLine := scrape.IsFederated(text), exposition.EndsMidLine(text)
+	options := exposition.Options{Keep: keep, Infer: true}
+	if federated {
+		options.Keep = scrape.KeepForInstances(keep)
+	}
+	families, err := exposition.Parse(text, options)
 	if err != nil {
 		return err
 	}
-	sink(time.Time{}, event.Health{Area: target.Area, Name: target.Name, State: event.OK})
-	sink(time.Time{}, event.Scrape{Target: target, Families: families, Saved: true})
+	families, cut := exposition.DropCutSeries(families)
+	exposition.MarkMissingSums(families)
+	if endsMidLine {
+		f.noteGap(sink, "last line", "its last line has no newline, so it may be cut, and its value wrong; save it again, or end it with a newline if it is whole")
+	}
+	if len(cut) > 0 {
+		f.noteGap(sink, "cut series", fmt.Sprintf("series of %s that end before their +Inf bucket or their _count are left out, as they were cut; save it again", strings.Join(cut, ", ")))
+	}
+	var instances []scrape.Instance
+	if federated {
+		instances = scrape.Instances(target, families, keep)
+	}
+	if len(instances) == 0 {
+		instances = []scrape.Instance{{Target: target, Families: families}}
+	}
+	for _, instance := range instances {
+		if instance.Down {
+			sink(time.Time{}, event.Health{Area: target.Area, Name: instance.Name, State: event.Unreachable, Detail: scrape.ErrInstanceDown.Error()})
+			continue
+		}
+		sink(time.Time{}, event.Health{Area: target.Area, Name: instance.Name, State: event.OK})
+		sink(time.Time{}, event.Scrape{Target: instance.Target, Families: instance.Families, Saved: true})
+	}
 	return nil
+}
+
+// noteGap tells every view that the file lacks something, as any of them may read a saved scrape.
+func (f *File) noteGap(sink event.Sink, key, text string) {
+	sink(time.Time{}, event.Note{Area: event.AreaAll, Key: key + " " + f.Name, Gap: true, Text: f.Name + ": " + text})
 }

@@ -48,8 +48,16 @@ func ParseSpec(text string) (Spec, error) {
 	if u.Path == "" {
 		u.Path = "/metrics"
 	}
+	if isFederateURL(text) && u.RawQuery == "" {
+		u.RawQuery = url.Values{"match[]": {`{job!=""}`}}.Encode() // without a selector, Prometheus answers with nothing
+	}
 	s.URL, s.Name = u.String(), cmp.Or(s.Name, u.Host+strings.TrimSuffix(u.Path, "/metrics"))
 	return s, nil
+}
+
+func isFederateURL(address string) bool {
+	beforeQuery, _, _ := strings.Cut(address, "?")
+	return strings.HasSuffix(beforeQuery, "/federate")
 }
 
 // Named scrapes a target that the user named. Pods and Services are looked for in each of the clusters. k may be nil.

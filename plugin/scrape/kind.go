@@ -3,6 +3,11 @@ package scrape
 import (
 	"bytes"
 	"errors"
+	"slices"
+	"strings"
+
+	dto "github.com/prometheus/client_model/go"
+	"github.com/prometheus/common/expfmt"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 )
@@ -28,6 +33,23 @@ func KindOf(text []byte) event.Kind {
 		return event.Etcd
 	}
 	return ""
+}
+
+// tellsKind reports whether KindOf needs a family.
+func tellsKind(family string) bool {
+	prefixes := []string{"apiserver_request_total", "kcp_", "proxy_request_duration_seconds", "controller_runtime_reconcile_total", "etcd_server_"}
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(family, prefix) })
+}
+
+// kindOfFamilies is KindOf for a scrape that is parsed already.
+func kindOfFamilies(families []*dto.MetricFamily) event.Kind {
+	var text bytes.Buffer
+	for _, family := range families {
+		if tellsKind(family.GetName()) {
+			_, _ = expfmt.MetricFamilyToText(&text, family) // a family that cannot be printed tells nothing
+		}
+	}
+	return KindOf(text.Bytes())
 }
 
 // identify fills in the target's kind, and makes sure that a front-proxy's series never pass for a shard's.

@@ -4,7 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"net/http"
 	"net/http/httptrace"
+	"strings"
 	"time"
 
 	dto "github.com/prometheus/client_model/go"
@@ -31,10 +34,12 @@ type loop struct {
 	last   time.Time
 	awake  context.Context
 	size   int
+	// federation is nil unless the target is a Prometheus's /federate.
+	federation *federation
 }
 
 func (l *loop) run(ctx context.Context) {
-	defer l.source.Close(ctx)
+	defer l.close(ctx)
 	for early := !l.Steady; ctx.Err() == nil; {
 		began, widened, pause := l.Clock.Now(), l.widened(), l.Interval
 		if early {
@@ -59,6 +64,13 @@ func (l *loop) run(ctx context.Context) {
 		lastCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastScrapeTimeout)
 		defer cancel()
 		_ = l.scrape(lastCtx) // it has reported its failure
+	}
+}
+
+func (l *loop) close(ctx context.Context) {
+	removed := l.source.Close(ctx)
+	if removed && l.federation != nil {
+		l.federation.retire()
 	}
 }
 
@@ -89,7 +101,11 @@ func (l *loop) scrape(ctx context.Context) error {
 	case err == nil:
 		l.source.ReportAt(l.routes[0].URL, nil)
 	case !l.target.Guess || !l.last.IsZero():
-		l.source.Report(l.explain(err, began))
+		failure := l.explain(err, began)
+		l.source.Report(failure)
+		if l.federation != nil {
+			l.federation.fail(failure)
+		}
 	}
 	return err
 }
@@ -100,10 +116,23 @@ func (l *loop) explain(err error, began time.Time) error {
 	if e.State == event.Absent {
 		e.State = event.Unreachable // a target that was named or found should be there
 	}
+	if e.State == event.Unreachable && targetAnswered(e) {
+		e.State = event.Unusable
+	}
 	if e.Code == 0 && e.State == event.Unreachable && l.target.Hint != "" {
 		e.Detail += "; " + l.target.Hint
 	}
 	return &e
+}
+
+// targetAnswered reports whether a failure's HTTP status came from the target, and not from a proxy that could not reach it.
+func targetAnswered(e kube.Error) bool {
+	const podProxyFailure = "error trying to reach service" // an API server's message, with a 503
+	return e.Code != 0 && e.Code != http.StatusBadGateway && e.Code != http.StatusGatewayTimeout && !strings.Contains(e.Detail, podProxyFailure)
+}
+
+func unusable(route kube.Endpoint, cause error) error {
+	return &kube.Error{State: event.Unusable, Code: http.StatusOK, Detail: fmt.Sprintf("the answer of %s is unusable: %v", route.Host(), cause)}
 }
 
 func (l *loop) tryRoutes(ctx context.Context) (err error) {
@@ -141,21 +170,29 @@ func (l *loop) read(ctx context.Context, route kube.Endpoint) error {
 		return err
 	}
 	defer in.Close()
+	skew := in.Skew(l.Clock.Now())
 	text, err := exposition.Read(in, int64(l.size))
-	if err != nil && !errors.Is(err, exposition.ErrTooLarge) {
+	switch {
+	case errors.Is(err, exposition.ErrTooLarge):
+		return unusable(route, err)
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return unusable(route, errors.New("it broke off, and half a scrape is never used; check that server's log"))
+	case err != nil:
 		return route.Failure(err)
+	case len(text) == 0 && isFederateURL(route.URL):
+		return unusable(route, errors.New("it is empty, so Prometheus has no such series; check match[] in the URL"))
 	}
 	l.size = len(text)
-	var families []*dto.MetricFamily
-	options, widened := exposition.Options{Keep: l.Keep, Infer: !l.Raw}, l.widened()
+	keep, widened := l.Keep, l.widened()
 	if widened {
-		options.Keep = nil
+		keep = nil
 	}
-	if len(text) > 0 { // a standby answers with nothing
-		families, err = exposition.Parse(text, options)
+	if !l.Raw && IsFederated(text) {
+		return l.readFederated(route, text, keep, widened, skew)
 	}
+	families, err := l.parse(text, keep)
 	if err != nil {
-		return &kube.Error{State: event.Unreachable, Code: 200, Detail: fmt.Sprintf("the answer of %s is unusable: %v", route.Host(), err)}
+		return unusable(route, err)
 	}
 	if l.Clock.Now(); awake.Err() != nil {
 		return context.Cause(awake)
@@ -167,4 +204,40 @@ func (l *loop) read(ctx context.Context, route kube.Endpoint) error {
 	l.Sink(at, event.Scrape{Target: target, Families: families, Widened: widened, Fresh: l.awake != nil && l.awake != awake})
 	l.last, l.awake = at, awake
 	return nil
+}
+
+func (l *loop) readFederated(route kube.Endpoint, text []byte, keep func(string) bool, widened bool, skew time.Duration) error {
+	families, err := l.parse(text, KeepForInstances(keep))
+	if err != nil {
+		return unusable(route, err)
+	}
+	if l.federation == nil {
+		l.federation = &federation{env: l.Env, skew: skew, instances: map[string]*followedInstance{}}
+	}
+	l.federation.emit(Instances(l.target.Target, families, keep), widened)
+	l.last = l.Clock.Now()
+	return nil
+}
+
+// parse returns the families of an answer, and refuses one that was cut.
+func (l *loop) parse(text []byte, keep func(string) bool) ([]*dto.MetricFamily, error) {
+	if len(text) == 0 { // a standby answers with nothing
+		return nil, nil
+	}
+	endsMidLine := exposition.EndsMidLine(text) // before Parse changes the text
+	families, err := exposition.Parse(text, exposition.Options{Keep: keep, Infer: !l.Raw})
+	switch {
+	case err != nil:
+		return nil, err
+	case endsMidLine:
+		return nil, errors.New("its last line has no newline, so it may be cut, and half a scrape is never used; check that server, and any proxy before it")
+	case l.Raw:
+		return families, nil
+	}
+	families, cut := exposition.DropCutSeries(families)
+	if len(cut) > 0 {
+		return nil, fmt.Errorf("a series of %s ends before its +Inf bucket or its _count, and half a scrape is never used; check that server, and any proxy before it", cut[0])
+	}
+	exposition.MarkMissingSums(families)
+	return families, nil
 }
