@@ -156,6 +156,9 @@ func (o *rawOptions) readFile(ctx context.Context, f *input.File, labelled bool)
 		return scrapes.encode(o.raw, labelled || len(scrapes) > 1), err
 	default:
 		text, err := f.Text()
+		if exposition.EndsMidLine(text) {
+			o.note("%s: its last line has no newline, so it may be cut, and its value wrong", f.Name)
+		}
 		var encoded []exposition.Encoded
 		if err == nil {
 			encoded, err = exposition.Map(text, exposition.Options{Keep: o.families}, func(family *dto.MetricFamily) exposition.Encoded {

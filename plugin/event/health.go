@@ -100,6 +100,8 @@ type Note struct {
 	Text string `json:"text,omitempty"`
 	// Gap says that data is missing, which fails gates.
 	Gap bool `json:"gap,omitempty"`
+	// Passing notes tell of the moment at which they are emitted, and so leave a window as samples do.
+	Passing bool `json:"passing,omitempty"`
 }
 
 func (Health) event() {}

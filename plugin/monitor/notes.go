@@ -56,6 +56,9 @@ func (s *Snapshot) Notes(since time.Time, areas []event.Area, targets []*series.
 		}
 	}
 	for _, note := range sorted(s.notes) {
+		if note.Passing && note.at.Before(since) {
+			continue
+		}
 		if note.Area == event.AreaAll || slices.Contains(areas, note.Area) {
 			if notes = append(notes, note.Text); note.Gap {
 				gaps = append(gaps, Gap{Text: note.Text})

@@ -25,7 +25,12 @@ type Snapshot struct {
 	forget  bool
 	targets map[key]*series.Target
 	sources map[key]*Source
-	notes   map[key]event.Note
+	notes   map[key]datedNote
+}
+
+type datedNote struct {
+	event.Note
+	at time.Time
 }
 
 type key struct {
@@ -47,7 +52,7 @@ func NewSnapshot(options latency.Options) *Snapshot {
 	return &Snapshot{
 		Labels: map[string]string{}, Sync: latency.NewStore(options), Clusters: map[string]*Cluster{},
 		Retain: options.Retain, forget: options.Forget,
-		targets: map[key]*series.Target{}, sources: map[key]*Source{}, notes: map[key]event.Note{},
+		targets: map[key]*series.Target{}, sources: map[key]*Source{}, notes: map[key]datedNote{},
 	}
 }
 
@@ -74,7 +79,8 @@ func (s *Snapshot) Apply(at time.Time, e event.Event) {
 			source.RoundTrip, source.worstJitter = e.RoundTrip, max(source.worstJitter, e.Jitter)
 		}
 	case event.Note:
-		if s.notes[key{e.Area, e.Key}] = e; e.Text == "" {
+		s.notes[key{e.Area, e.Key}] = datedNote{e, at}
+		if e.Text == "" {
 			delete(s.notes, key{e.Area, e.Key})
 		}
 	case event.Scrape:

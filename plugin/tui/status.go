@@ -86,7 +86,7 @@ func (m *model) runLine() string {
 // sourceLine counts the sources by state, and names the first that is not OK, with the cause.
 func (s status) sourceLine() string {
 	line, trouble := faint.Render("sources"), ""
-	for _, state := range []event.State{event.Unreachable, event.Forbidden, event.Absent, event.Starting, event.OK} {
+	for _, state := range []event.State{event.Unreachable, event.Unusable, event.Forbidden, event.Absent, event.Starting, event.OK} {
 		count := 0
 		for _, source := range s.sources {
 			if source.State != state {

@@ -73,7 +73,7 @@ func (q *queue) offer(work func()) bool {
 		return true
 	default:
 	}
-	q.Emit(event.Note{Area: event.AreaSync, Key: "behind", Text: fmt.Sprintf(
+	q.Emit(event.Note{Area: event.AreaSync, Key: "behind", Passing: true, Text: fmt.Sprintf(
 		"this process fell behind the watches at %s, and what it saw late gives no sample; give it more CPU, or follow fewer exports with --export",
 		event.TimeOfDay(q.Clock.Now()))})
 	q.work <- work
