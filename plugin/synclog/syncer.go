@@ -22,6 +22,8 @@ type syncer struct {
 	*Matcher
 	key, name string
 	items     map[itemKey]*item
+	// toSweep holds the items that a sweep may have work for. One that only waits, shown as pending, is left out.
+	toSweep []*item
 	// homes holds each downstream namespace's place in kcp.
 	homes                   map[string]home
 	now, swept, restartedAt time.Time
@@ -46,6 +48,7 @@ type item struct {
 	queued, running *change
 	began, touched  time.Time
 	clock           *nodeClock
+	inToSweep       bool
 }
 
 type change struct {
@@ -92,6 +95,15 @@ func (s *syncer) take(e *entry) {
 	}
 	if it.queued == nil && it.running == nil {
 		delete(s.items, it.itemKey)
+	}
+	s.sweepLater(it)
+}
+
+// sweepLater lists an item for the next sweep, if it is running or is not yet shown.
+func (s *syncer) sweepLater(it *item) {
+	if !it.inToSweep && (it.running != nil || it.queued != nil && it.queued.ID == 0) {
+		it.inToSweep = true
+		s.toSweep = append(s.toSweep, it)
 	}
 }
 
@@ -243,15 +255,20 @@ func (s *syncer) end(c *change, at time.Time, outcome event.Outcome, wait time.D
 // statuses that have waited for this long without a known workspace.
 func (s *syncer) sweep(waited time.Duration) {
 	s.swept = s.now
-	for k, it := range s.items {
+	if !s.restartedAt.IsZero() && s.now.Sub(s.restartedAt) > longestPass {
+		s.dropLostInRestart()
+	}
+	items := s.toSweep
+	s.toSweep = nil
+	for _, it := range items {
+		it.inToSweep = false
+		if it.queued == nil && it.running == nil { // it is gone, and its key may have a new item
+			continue
+		}
 		if over := s.now.Sub(it.began) > longestPass; it.running != nil && (over || it.op == event.Status) {
 			if s.end(it.running, s.now, event.Withdrawn, 0); over {
 				it.running = nil
 			}
-		}
-		if it.touched.Before(s.restartedAt) && s.now.Sub(s.restartedAt) > longestPass {
-			s.end(it.queued, s.now, event.Withdrawn, 0)
-			it.queued = nil
 		}
 		if c := it.queued; c != nil && c.ID == 0 && s.now.Sub(c.start) >= waited {
 			s.place(c)
@@ -260,7 +277,21 @@ func (s *syncer) sweep(waited time.Duration) {
 			s.tell(c, s.now)
 		}
 		if it.queued == nil && it.running == nil {
+			delete(s.items, it.itemKey)
+		}
+		s.sweepLater(it)
+	}
+}
+
+// dropLostInRestart lets go of what was queued before the syncer's restart, and has not come up since.
+func (s *syncer) dropLostInRestart() {
+	for k, it := range s.items {
+		if it.touched.Before(s.restartedAt) {
+			s.end(it.running, s.now, event.Withdrawn, 0)
+			s.end(it.queued, s.now, event.Withdrawn, 0)
+			it.running, it.queued = nil, nil
 			delete(s.items, k)
 		}
 	}
+	s.restartedAt = time.Time{}
 }
