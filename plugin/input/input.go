@@ -97,6 +97,9 @@ func From(path string, in io.Reader) (*File, error) {
 	return f, nil
 }
 
+// MayFollow reports whether it is a pipe or the like, whose writer may never end.
+func (f *File) MayFollow() bool { return f.size == 0 }
+
 // Close releases the file.
 func (f *File) Close() {
 	for _, closer := range f.closers {
@@ -114,6 +117,7 @@ var metricsLine = regexp.MustCompile(`^(# (HELP|TYPE) |[a-zA-Z_:][\w:]*(\{.*\})?
 // sniff sets the file's kind by the first line that tells it, and returns what it has read.
 // What no early line tells is left to the metrics parser, whose errors name the line.
 func (f *File) sniff(text *bufio.Reader) (head []byte, err error) {
+	logs := synclog.NewDetector()
 	for f.Kind = Metrics; len(head) < synclog.LongestLine; {
 		piece, err := text.ReadSlice('\n')
 		head = append(head, piece...)
@@ -123,10 +127,15 @@ func (f *File) sniff(text *bufio.Reader) (head []byte, err error) {
 		case strings.HasPrefix(line, recording.Signature):
 			f.Kind = Recording
 			return head, nil
-		case synclog.IsLogLine(line):
+		case logs.IsLog(line):
 			f.Kind = Log
 			return head, nil
-		case errors.Is(err, io.EOF), metricsLine.MatchString(line):
+		case metricsLine.MatchString(line):
+			return head, nil
+		case synclog.MentionsSyncTarget(line): // the log's reader says so if it cannot read this form
+			f.Kind = Log
+			return head, nil
+		case errors.Is(err, io.EOF):
 			return head, nil
 		case err != nil && !errors.Is(err, bufio.ErrBufferFull):
 			return nil, err

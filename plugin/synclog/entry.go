@@ -86,7 +86,15 @@ type entry struct {
 	copyNamespace, copyObjectName string
 	// clock is what at was corrected by. It is nil in a file.
 	clock *nodeClock
+	// hash is that of the line, without its wrapping or prefix.
+	hash uint64
 }
+
+func (e *entry) isDoneLine() bool {
+	return e.step == upserted || e.step == deleted || e.step == statusWritten
+}
+
+func (e *entry) namesTarget() bool { return e.targetKey != "" || e.targetName != "" }
 
 // field returns where a key's value goes, or nil for a key that is not used.
 func (e *entry) field(key string) *string {

@@ -26,27 +26,32 @@ type Matcher struct {
 	names, resources map[string]string
 	lastID           uint64
 	notedQuiet       bool
+
+	// files is not used for the logs of pods.
+	files files
 }
 
-// NewMatcher returns a matcher for files, which may continue one another.
+// NewMatcher returns a matcher for files, which may continue or overlap one another.
 func NewMatcher(sink event.Sink) *Matcher {
-	return &Matcher{sink: sink, found: func(string) {}, syncers: map[string]*syncer{}, names: map[string]string{}, resources: map[string]string{}}
+	return &Matcher{
+		sink: sink, found: func(string) {}, syncers: map[string]*syncer{}, names: map[string]string{}, resources: map[string]string{},
+		files: files{sorter: newSorter(), histories: map[string]*history{}},
+	}
 }
 
-// take reports whether the entry is one of a syncer's.
-func (m *Matcher) take(e *entry) bool {
+func (m *Matcher) take(e *entry) {
 	if e.targetKey == "" {
-		return m.takeUnsigned(e)
+		m.takeUnsigned(e)
+		return
 	}
 	if m.last == nil || m.last.key != e.targetKey {
 		m.last = m.syncer(e)
 	}
 	m.last.take(e)
-	return true
 }
 
 // takeUnsigned takes a line without the key of a sync target.
-func (m *Matcher) takeUnsigned(e *entry) bool {
+func (m *Matcher) takeUnsigned(e *entry) {
 	for _, s := range m.syncers {
 		if k := (itemKey{e.op, e.gvr, e.key}); e.step == failed && s.items[k] != nil && s.items[k].running != nil {
 			s.take(e)
@@ -56,7 +61,6 @@ func (m *Matcher) takeUnsigned(e *entry) bool {
 			s.restartedAt = e.at
 		}
 	}
-	return e.targetName != ""
 }
 
 func (m *Matcher) syncer(e *entry) *syncer {
@@ -105,6 +109,7 @@ func (m *Matcher) tooQuiet() bool {
 
 // Finish says that the logs have ended: each syncer's backlog stays as old as it was at its last line.
 func (m *Matcher) Finish() {
+	m.pairSorted()
 	for _, key := range slices.Sorted(maps.Keys(m.syncers)) {
 		s := m.syncers[key]
 		s.sweep(0)

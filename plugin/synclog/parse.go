@@ -1,6 +1,7 @@
 package synclog
 
 import (
+	"hash/maphash"
 	"math"
 	"strconv"
 	"strings"
@@ -14,30 +15,55 @@ type parser struct {
 	calendar calendar
 	// unfinished is a klog entry that goes on in the next lines, as a value has several.
 	unfinished strings.Builder
+	skipped    skipped
 }
 
-// IsLogLine reports whether a line comes from a Kubernetes component's log, in either format.
-func IsLogLine(line string) bool {
-	line = payload(line)
-	return isKlog(line) || strings.HasPrefix(line, "{") && strings.Contains(line, `"ts":`) && strings.Contains(line, `"msg":`)
+// skipped counts the lines that could not be read.
+type skipped struct {
+	// cut lines are parts of log lines, and foreign ones are anything else, such as a shell's prompt.
+	cut, foreign int
 }
+
+var hashSeed = maphash.MakeSeed()
+
+// isBare reports whether a line starts as the syncer's do, so that nothing is wrapped round it.
+func isBare(line string) bool { return strings.HasPrefix(line, `{"ts":`) || isKlog(line) }
 
 // parse fills in the entry of a line. It reports false for a line that holds none, or only a part of one.
 func (p *parser) parse(line string, e *entry) bool {
-	line = payload(strings.TrimRight(line, " \r\n"))
+	line = strings.TrimRight(line, " \r\n")
+	if strings.TrimSpace(line) == "" {
+		return false
+	}
+	if p.unfinished.Len() == 0 || line[0] != '\t' {
+		line = payload(line)
+	}
 	if p.unfinished.Len() > 0 || strings.HasSuffix(line, "=<") && isKlog(line) {
 		if line = p.join(line); line == "" {
 			return false
 		}
 	}
-	*e = entry{}
+	*e = entry{hash: maphash.String(hashSeed, line)}
+	var whole bool
 	switch {
 	case isKlog(line):
-		return p.parseKlog(line, e)
-	case strings.HasPrefix(line, "{") && strings.HasSuffix(line, "}"):
-		return parseJSON(line, e)
+		whole = p.parseKlog(line, e)
+	case strings.HasPrefix(line, "{"):
+		whole = isWholeJSON(line) && parseJSON(line, e)
+	case !MentionsSyncTarget(line) && !strings.HasSuffix(line, `"}`):
+		p.skipped.foreign++
+		return false
 	}
-	return false
+	if !whole {
+		p.skipped.cut++
+	}
+	return whole
+}
+
+// isWholeJSON is false for an object that is cut, also where the next one follows on the same line.
+// It validates only lines with a second brace, as that is slow.
+func isWholeJSON(line string) bool {
+	return strings.HasSuffix(strings.TrimSpace(line), "}") && (strings.IndexByte(line[1:], '{') < 0 || gjson.Valid(line))
 }
 
 // payload takes off what kubectl logs --prefix and --timestamps, or grep, put before a line.
@@ -46,7 +72,7 @@ func payload(line string) string {
 		return line
 	}
 	for i := range min(len(line), 400) {
-		if b := line[i]; b == ' ' || b == ':' {
+		if b := line[i]; b == ' ' || b == ':' || b == '\t' {
 			if rest := line[i+1:]; strings.HasPrefix(rest, `{"`) || isKlog(rest) || strings.HasPrefix(rest, "\t") || strings.HasPrefix(rest, " >") {
 				return rest
 			}
@@ -67,6 +93,8 @@ func (p *parser) join(line string) (whole string) {
 		return ""
 	case p.unfinished.Len() > 0 && strings.HasPrefix(line, " >"):
 		line = p.unfinished.String() + `"` + line[2:]
+	case p.unfinished.Len() > 0:
+		p.skipped.cut++
 	}
 	p.unfinished.Reset()
 	if start, found := strings.CutSuffix(line, "=<"); found {
@@ -133,8 +161,14 @@ func (p *parser) parseKlog(line string, e *entry) bool {
 	}
 	e.step = steps[e.message]
 	for rest != "" {
+		if rest[0] != ' ' { // the line is cut, and the next one follows
+			return false
+		}
 		var key, value string
-		key, rest, _ = strings.Cut(rest[1:], "=")
+		key, rest, whole = strings.Cut(rest[1:], "=")
+		if !whole {
+			return false
+		}
 		if !strings.HasPrefix(rest, `"`) {
 			key, rest = "", afterBare(rest)
 		} else if value, rest, whole = unquote(rest); !whole {

@@ -34,13 +34,18 @@ func pass(queued, began, ended, message string) string {
 	return klog(queued, "queueing GVR", specKeys) + klog(began, "processing key", specKeys) + klog(ended, message, specKeys)
 }
 
+// saved is a file on disk.
+type saved struct{ *strings.Reader }
+
+func (saved) MayFollow() bool { return false }
+
 func readLogs(tb testing.TB, logs ...string) (*monitor.Snapshot, error) {
 	tb.Helper()
 	s := monitor.NewSnapshot(latency.Options{})
 	m := NewMatcher(s.Apply)
 	defer m.Finish()
 	for _, log := range logs {
-		if err := m.Read(tb.Context(), "log", strings.NewReader(log), time.Date(2027, 7, 1, 0, 0, 0, 0, time.UTC)); err != nil {
+		if err := m.Read(tb.Context(), "log", saved{strings.NewReader(log)}, time.Date(2027, 7, 1, 0, 0, 0, 0, time.UTC)); err != nil {
 			return s, err
 		}
 	}
@@ -68,7 +73,8 @@ func TestPairing(t *testing.T) {
 		"a pass goes on in the next file": {[]string{pass("00", "01", "01", "other"), klog("03", upsert, specKeys)}, "east 1 3s 1s 0 0 - 0 0 0 -"},
 		"two syncers, one after the other": {[]string{pass("30", "31", "32", upsert) + west(pass("00", "01", "04", failure))},
 			"east 1 2s 1s 0 0 - 0 0 0 -|west 0 - - 0 1 4s 1 0 0 -"},
-		"a silent status pass is nothing": {[]string{klog("00", "queueing GVR", upKeys) + klog("00", "processing key", upKeys) + pass("10", "10", "11", upsert)}, "east 1 1s 0s 0 0 - 0 0 0 -"},
+		"a restart loses what it does not queue again": {[]string{pass("00", "01", "02", failure) + "I0601 12:00:03.000000 1 x.go:1] \"starting syncer\" syncTarget.name=\"east\"\n" + klog("0601 12:03:00", "other", "")}, "east 0 - - 0 0 - 1 0 0 -"},
+		"a silent status pass is nothing":              {[]string{klog("00", "queueing GVR", upKeys) + klog("00", "processing key", upKeys) + pass("10", "10", "11", upsert)}, "east 1 1s 0s 0 0 - 0 0 0 -"},
 		"upsync has a wait and no latency": {[]string{strings.NewReplacer("kcp-workload-syncer-spec", "kcp-resource-upsyncer", " GVR", "").Replace(pass("00", "03", "04", "Creating resource upstream"))},
 			"east 0 - - 0 0 - 0 0 1 3s"},
 		"a line of several MB, and values without quotes": {[]string{klog("00", "queueing GVR", ` list=[a b] n=1`+specKeys) + klog("00", "Response Body", ` body="`+strings.Repeat("x", 5<<20)+`"`) + pass("01", "01", "02", upsert)},
