@@ -20,38 +20,6 @@ import (
 	"github.com/prometheus/common/model"
 )
 
-// Largest is the most bytes that a scrape may have, after decompression.
-const Largest = 256 << 20
-
-// Read returns all of a scrape, or refuses one past the limit. A good guess at its size saves copying it.
-func Read(in io.Reader, size int64) ([]byte, error) {
-	in = io.LimitReader(in, Largest)
-	text := make([]byte, min(size+size/16, Largest))
-	n := 0
-	var err error
-	for more := 0; n < len(text) && err == nil; n += more { // io.ReadFull would hide a stream that was cut
-		more, err = in.Read(text[n:])
-	}
-	if text = text[:n]; err == nil {
-		var rest []byte
-		if rest, err = io.ReadAll(in); n == 0 {
-			text = rest
-		} else {
-			text = append(text, rest...)
-		}
-	}
-	if len(text) == Largest {
-		return nil, ErrTooLarge
-	}
-	if errors.Is(err, io.EOF) {
-		err = nil
-	}
-	return text, err
-}
-
-// ErrTooLarge is the refusal of a scrape past the limit.
-var ErrTooLarge = fmt.Errorf("the scrape is larger than the limit of %d MiB; save it, and select the families you need with grep", Largest>>20)
-
 // Options say how to parse.
 type Options struct {
 	// Keep selects families by name. Nil keeps all.
@@ -62,9 +30,9 @@ type Options struct {
 
 func (o Options) keeps(name string) bool { return o.Keep == nil || o.Keep(name) }
 
-// Parse returns the families of a scrape, in its order.
+// Parse returns the families of a scrape, in its order. Series may share a label pair, so replace a pair rather than change it.
 func Parse(text []byte, options Options) ([]*dto.MetricFamily, error) {
-	parts, err := Map(text, options, func(f *dto.MetricFamily) *dto.MetricFamily { return f })
+	parts, err := Map(text, options, shareLabels)
 	var families []*dto.MetricFamily
 	for _, part := range parts {
 		if last := len(families) - 1; last >= 0 && families[last].GetName() == part.GetName() {
@@ -74,6 +42,27 @@ func Parse(text []byte, options Options) ([]*dto.MetricFamily, error) {
 		}
 	}
 	return families, err
+}
+
+// shareLabels makes the series of a family share their equal label pairs and names, which take most of its memory.
+func shareLabels(f *dto.MetricFamily) *dto.MetricFamily {
+	pairs := make(map[[2]string]*dto.LabelPair, len(f.Metric))
+	var previous []*dto.LabelPair
+	for _, m := range f.Metric {
+		for i, pair := range m.Label {
+			key := [2]string{pair.GetName(), pair.GetValue()}
+			if shared, ok := pairs[key]; ok {
+				m.Label[i] = shared
+				continue
+			}
+			pairs[key] = pair
+			if i < len(previous) && previous[i].GetName() == pair.GetName() {
+				pair.Name = previous[i].Name
+			}
+		}
+		previous = m.Label
+	}
+	return f
 }
 
 // Map converts each family as soon as it is parsed, concurrently, so that they are never all in memory.

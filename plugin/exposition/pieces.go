@@ -15,7 +15,8 @@ var errTorn = errors.New("a series was torn")
 
 // pieces cuts a large family after whole series. Each piece starts with the family's HELP and TYPE.
 func (c *chunk) pieces(text []byte) []*chunk {
-	if c.size < 2*pieceSize || len(c.spans) > 1 || c.kind == "" {
+	isInferredHistogram := bytes.HasSuffix(c.inferred, []byte(" histogram\n"))
+	if c.size < 2*pieceSize || len(c.spans) > 1 || isInferredHistogram {
 		return []*chunk{c}
 	}
 	head, end := span{c.spans[0].from, c.spans[0].from}, c.spans[0].to
@@ -38,7 +39,7 @@ func (c *chunk) pieces(text []byte) []*chunk {
 			to += i + 1
 			to += bytes.IndexByte(text[to:], '\n') + 1
 		}
-		pieces, from = append(pieces, &chunk{name: c.name, spans: []span{head, {from, to}}, isPiece: true}), to
+		pieces, from = append(pieces, &chunk{name: c.name, inferred: c.inferred, spans: []span{head, {from, to}}, isPiece: true}), to
 	}
 	return pieces
 }
