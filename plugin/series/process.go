@@ -73,8 +73,8 @@ func (t *Target) anyCounterFell(p *process, scrape event.Scrape) bool {
 			continue
 		}
 		for _, m := range scraped.Metric {
-			s := f.index[string(appendKey(nil, sortedByName(m.Label)))]
-			if s != nil && slices.ContainsFunc(s.last, func(r reading) bool { return r.process == p && sampleOf(m).value < r.value }) {
+			s := f.index[labelKey(appendKey(nil, m.Label))]
+			if s != nil && slices.ContainsFunc(s.readDetail().last, func(r reading) bool { return r.process == p && sampleOf(m).value < r.value }) {
 				return true
 			}
 		}

@@ -3,7 +3,10 @@ package series
 import (
 	"iter"
 	"math"
+	"slices"
 	"time"
+
+	dto "github.com/prometheus/client_model/go"
 )
 
 // Sum is a number that may be unknown. Adding unknowns leaves it unknown, never 0.
@@ -53,14 +56,17 @@ func (t *Target) Read(family string, since time.Time) iter.Seq[Reading] {
 		}
 		seconds := min(t.covered.growth(since).value, t.covered.last().value-f.missed)
 		for _, s := range f.series {
-			r := Reading{Labels: s.labels, series: s, target: t, Value: Sum{s.now.value, s.seen.Equal(t.At) && !t.Gone}}
+			r := Reading{Labels: s.key.labels(), series: s, target: t, Value: Sum{s.value, s.seenIn == t.Scrapes && !t.Gone}}
+			now := s.now()
 			switch {
+			case f.Type == dto.MetricType_HISTOGRAM && math.IsNaN(now.value) && t.SinceStart(since):
+				// It has neither +Inf nor _count, so the number of observations is unknown.
 			case !f.Cumulative():
-				r.Buckets = s.now.buckets
+				r.Buckets = now.buckets
 			case t.SinceStart(since):
-				r.Increase, r.Total, r.Buckets = Known(s.now.value), Known(s.now.sum), s.now.buckets
+				r.Increase, r.Total, r.Buckets = Known(now.value), Known(now.sum), now.buckets
 			case seconds > 0:
-				gained := s.total.growth(since)
+				gained := s.total().growth(since)
 				r.Increase, r.Rate = Known(gained.value), Known(gained.value/seconds)
 				r.Total, r.Buckets, r.weightedRate = Known(gained.sum), gained.buckets, r.Rate.Value
 			}
@@ -116,7 +122,7 @@ func (r *Reading) Zero() Reading {
 
 // Stated returns a quantile that a summary gives itself. It cannot be merged or windowed.
 func (r *Reading) Stated(q float64) Sum {
-	for _, stated := range r.series.quantiles {
+	for _, stated := range r.series.readDetail().quantiles {
 		if stated.GetQuantile() == q && !math.IsNaN(stated.GetValue()) {
 			return Known(stated.GetValue())
 		}
@@ -131,17 +137,16 @@ func (t *Target) Curve(family string, since time.Time, keep func(Labels) bool) [
 	if !ok {
 		return nil
 	}
+	kept := slices.DeleteFunc(slices.Clone(f.series), func(s *series) bool { return !keep(s.key.labels()) })
 	var curve []Point
 	var before point
 	for _, scrape := range t.covered {
 		sum := 0.0
-		for _, s := range f.series {
-			switch {
-			case !keep(s.labels):
-			case f.Cumulative():
-				sum += (s.total.at(scrape.at).value - s.total.at(before.at).value) / (scrape.value - before.value)
-			default:
-				sum += s.total.at(scrape.at).value
+		for _, s := range kept {
+			if f.Cumulative() {
+				sum += (s.total().at(scrape.at).value - s.total().at(before.at).value) / (scrape.value - before.value)
+			} else {
+				sum += s.total().at(scrape.at).value
 			}
 		}
 		if before = scrape; scrape.at.After(since) && scrape.value > f.missed && !math.IsNaN(sum) && !math.IsInf(sum, 0) {

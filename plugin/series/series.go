@@ -5,39 +5,10 @@ import (
 	"math"
 	"slices"
 	"sort"
-	"strconv"
-	"strings"
 	"time"
 
 	dto "github.com/prometheus/client_model/go"
 )
-
-// Label is one name and value of a series.
-type Label struct{ Name, Value string }
-
-// Labels are sorted by name.
-type Labels []Label
-
-// Get returns the value of the first of the names that is present and not empty.
-func (l Labels) Get(names ...string) string {
-	for _, name := range names {
-		for _, label := range l {
-			if label.Name == name && label.Value != "" {
-				return label.Value
-			}
-		}
-	}
-	return ""
-}
-
-// String spells the labels as PromQL does, without the braces.
-func (l Labels) String() string {
-	parts := make([]string, len(l))
-	for i, label := range l {
-		parts[i] = label.Name + "=" + strconv.Quote(label.Value)
-	}
-	return strings.Join(parts, ",")
-}
 
 // sample is a series' state: a value, or a histogram's or summary's count with its sum and buckets.
 type sample struct {
@@ -59,6 +30,8 @@ func sampleOf(m *dto.Metric) sample {
 			s.value = s.buckets[n-1].Count // a selection of lines may lack _count
 		} else if h.SampleCount != nil || h.SampleCountFloat != nil {
 			s.buckets = append(s.buckets, Bucket{math.Inf(1), s.value})
+		} else {
+			s.value = math.NaN() // the scrape was cut before the count
 		}
 		return s
 	case m.Summary != nil:
@@ -111,17 +84,58 @@ func (h history) with(p point, oldest time.Time) history {
 
 // series is one label set of one family of one target.
 type series struct {
-	labels Labels
-	// now is the last sample as it was scraped, and quantiles are a summary's own.
-	now       sample
+	key labelKey
+	// value is that of the last sample, and seenIn is the number of the last scrape that had one.
+	value  float64
+	seenIn int
+	// detail is nil while there is only a value to keep, as for the gauges and counters of a saved scrape.
+	detail *detail
+}
+
+type detail struct {
+	// sum and buckets are those of the last sample, and quantiles are a summary's own.
+	sum       float64
+	buckets   Histogram
 	quantiles []*dto.Quantile
 	// last holds each process's last sample: one URL may have several behind it.
 	last []reading
 	// total is a gauge's value, or what a counter has gained during the run.
 	total history
-	seen  time.Time
-	swept bool
 }
+
+// readDetail returns the detail, which is empty if the series has none.
+func (s *series) readDetail() detail {
+	if s.detail == nil {
+		return detail{}
+	}
+	return *s.detail
+}
+
+// editDetail returns the detail, making it if the series has none.
+func (s *series) editDetail() *detail {
+	if s.detail == nil {
+		s.detail = &detail{}
+	}
+	return s.detail
+}
+
+// set stores the last sample.
+func (s *series) set(m *dto.Metric) {
+	now := sampleOf(m)
+	s.value = now.value
+	if m.Histogram != nil || m.Summary != nil {
+		d := s.editDetail()
+		d.sum, d.buckets, d.quantiles = now.sum, now.buckets, m.GetSummary().GetQuantile()
+	}
+}
+
+// now returns the last sample as it was scraped.
+func (s *series) now() sample {
+	d := s.readDetail()
+	return sample{s.value, d.sum, d.buckets}
+}
+
+func (s *series) total() history { return s.readDetail().total }
 
 type reading struct {
 	process *process
@@ -129,32 +143,33 @@ type reading struct {
 }
 
 // previous returns where the process's last sample is kept. It is zero if the series is new to it.
-func (s *series) previous(p *process) *sample {
-	s.last = slices.DeleteFunc(s.last, func(r reading) bool { return r.process.ended })
-	for i := range s.last {
-		if s.last[i].process == p {
-			return &s.last[i].sample
+func (d *detail) previous(p *process) *sample {
+	d.last = slices.DeleteFunc(d.last, func(r reading) bool { return r.process.ended })
+	for i := range d.last {
+		if d.last[i].process == p {
+			return &d.last[i].sample
 		}
 	}
-	s.last = append(s.last, reading{process: p})
-	return &s.last[len(s.last)-1].sample
+	d.last = append(d.last, reading{process: p})
+	return &d.last[len(d.last)-1].sample
 }
 
 // count takes a cumulative sample. Unless it is only a baseline, what it gained is added to the total.
 // It reports whether the counter was reset.
 func (s *series) count(p *process, at, oldest time.Time, baseline bool) (fell bool) {
-	previous := s.previous(p)
-	if math.IsNaN(s.now.value) {
+	now, d := s.now(), s.editDetail()
+	previous := d.previous(p)
+	if math.IsNaN(now.value) {
 		return false
 	}
-	fell = !baseline && s.now.value < previous.value
-	if !baseline && s.now.value != previous.value {
-		gained := s.now // a counter that fell has been reset
-		if s.now.value > previous.value {
-			gained = s.now.plus(*previous, -1)
+	fell = !baseline && now.value < previous.value
+	if !baseline && now.value != previous.value {
+		gained := now // a counter that fell has been reset
+		if now.value > previous.value {
+			gained = now.plus(*previous, -1)
 		}
-		s.total = s.total.with(point{at, s.total.last().plus(gained, 1)}, oldest)
+		d.total = d.total.with(point{at, d.total.last().plus(gained, 1)}, oldest)
 	}
-	*previous = s.now
+	*previous = now
 	return fell
 }

@@ -134,3 +134,12 @@ func TestAFamilyThatIsParsedOnlyLater(t *testing.T) {
 		t.Errorf("got %+v and %+v", a, late)
 	}
 }
+
+func TestAHistogramWithoutACountHasNoIncrease(t *testing.T) {
+	const cut = "h_bucket{le=\"1\"} 10\n"
+	target := series.NewTarget(0)
+	scrape(t, target, 0, -9, cut)
+	if got := target.Sum("h", time.Time{}); got.Increase.Known || got.Total.Known {
+		t.Errorf("got %+v, want no value", got)
+	}
+}

@@ -3,7 +3,6 @@ package series
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	dto "github.com/prometheus/client_model/go"
@@ -54,7 +53,7 @@ type Family struct {
 	Name, Help string
 	Type       dto.MetricType
 	series     []*series // in order of appearance, so that sums come out the same every time
-	index      map[string]*series
+	index      map[labelKey]*series
 	// late says that the family was first parsed after missed seconds had been covered.
 	late   bool
 	missed float64
@@ -70,7 +69,7 @@ func NewTarget(retain time.Duration) *Target {
 	return &Target{retain: retain, Families: map[string]*Family{}}
 }
 
-// Add takes a scrape.
+// Add takes a scrape. It empties a saved one as it goes, so that a large file is not held in two forms at once.
 func (t *Target) Add(at time.Time, scrape event.Scrape) {
 	p := t.process(at, scrape)
 	baseline := p.seen.IsZero() || scrape.Fresh
@@ -91,17 +90,21 @@ func (t *Target) Add(at time.Time, scrape event.Scrape) {
 		if widening && len(f.series) == 0 {
 			f.late, f.missed = true, t.covered.last().value
 		}
-		for _, m := range scraped.Metric {
-			var s *series
-			s, key = f.find(m.Label, key[:0])
-			s.now, s.quantiles, s.seen = sampleOf(m), m.GetSummary().GetQuantile(), at
-			if f.Cumulative() {
+		for i, m := range scraped.Metric {
+			key = appendKey(key[:0], m.Label)
+			s := f.find(key)
+			s.set(m)
+			s.seenIn = t.Scrapes
+			switch {
+			case scrape.Saved: // no later scrape will be compared with it
+				scraped.Metric[i] = nil
+			case f.Cumulative():
 				fell := s.count(p, at, oldest, baseline || widening && f.late)
 				if fell {
 					t.LastReset = Reset{f.Name, at}
 				}
-			} else if t.retain > 0 && (len(s.total) == 0 || s.total.last().value != s.now.value) {
-				s.total = s.total.with(point{at, s.now}, oldest)
+			case t.retain > 0 && (len(s.total()) == 0 || s.total().last().value != s.value):
+				s.editDetail().total = s.total().with(point{at, s.now()}, oldest)
 			}
 		}
 	}
@@ -112,64 +115,42 @@ func (t *Target) Add(at time.Time, scrape event.Scrape) {
 func (t *Target) family(scraped *dto.MetricFamily) *Family {
 	f, ok := t.Families[scraped.GetName()]
 	if !ok || f.Type != scraped.GetType() {
-		f = &Family{Name: scraped.GetName(), Type: scraped.GetType(), index: make(map[string]*series, len(scraped.Metric))}
+		f = &Family{Name: scraped.GetName(), Type: scraped.GetType(), index: map[labelKey]*series{}}
 		t.Families[f.Name] = f
 	}
 	f.Help = scraped.GetHelp()
 	return f
 }
 
-// find returns the series with these labels, making it if it is new. It builds its key in a buffer to be reused.
-func (f *Family) find(pairs []*dto.LabelPair, key []byte) (*series, []byte) {
-	pairs = sortedByName(pairs)
-	key = appendKey(key, pairs)
-	s, ok := f.index[string(key)]
+// find returns the series with these labels, making it if it is new.
+func (f *Family) find(key []byte) *series {
+	s, ok := f.index[labelKey(key)]
 	if !ok {
-		s = &series{labels: make(Labels, len(pairs))}
-		for i, pair := range pairs {
-			s.labels[i] = Label{pair.GetName(), pair.GetValue()}
-		}
-		f.index[string(key)] = s
+		s = &series{key: labelKey(key)}
+		f.index[s.key] = s
 		f.series = append(f.series, s)
 	}
-	return s, key
-}
-
-func sortedByName(pairs []*dto.LabelPair) []*dto.LabelPair {
-	byName := func(a, b *dto.LabelPair) int { return strings.Compare(a.GetName(), b.GetName()) }
-	if slices.IsSortedFunc(pairs, byName) {
-		return pairs
-	}
-	return slices.SortedFunc(slices.Values(pairs), byName)
-}
-
-func appendKey(key []byte, sorted []*dto.LabelPair) []byte {
-	for _, pair := range sorted {
-		key = append(append(key, pair.GetName()...), 0xff)
-		key = append(append(key, pair.GetValue()...), 0xff)
-	}
-	return key
+	return s
 }
 
 // sweep drops the series that the last scrape lacked, unless they still count towards a window or the run.
 func (t *Target) sweep(p *process, oldest time.Time) {
 	for name, f := range t.Families {
-		for key, s := range f.index {
-			if s.seen.Equal(t.At) {
-				continue
+		f.series = slices.DeleteFunc(f.series, func(s *series) bool {
+			if s.seenIn == t.Scrapes {
+				return false
 			}
-			heldElsewhere := slices.ContainsFunc(s.last, func(r reading) bool {
+			d := s.readDetail()
+			heldElsewhere := slices.ContainsFunc(d.last, func(r reading) bool {
 				return r.process != p && !r.process.ended && t.At.Sub(r.process.seen) < 10*time.Minute
 			})
-			counts := len(s.total) > 0 && (t.retain == 0 || s.total[len(s.total)-1].at.After(oldest))
-			if !f.Cumulative() || !heldElsewhere && !counts {
-				s.swept = true
-				delete(f.index, key)
+			counts := len(d.total) > 0 && (t.retain == 0 || d.total[len(d.total)-1].at.After(oldest))
+			if f.Cumulative() && (heldElsewhere || counts) {
+				return false
 			}
-		}
-		if len(f.index) < len(f.series) {
-			f.series = slices.DeleteFunc(f.series, func(s *series) bool { return s.swept })
-		}
+			delete(f.index, s.key)
+			return true
+		})
 		if len(f.series) == 0 {
 			delete(t.Families, name)
 		}
