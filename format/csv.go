@@ -16,7 +16,7 @@ func (p Printer) csv(w *bufio.Writer, t *Table) {
 		}
 		_ = out.Write(record) // w keeps the error
 	}
-	for _, row := range t.Rows {
+	for _, row := range t.All() {
 		for i, v := range row {
 			record[i] = csvCell(v)
 		}

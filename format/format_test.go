@@ -113,3 +113,24 @@ func TestOrder(t *testing.T) {
 		t.Errorf("got %s: no data goes last either way, and ties keep their order", got)
 	}
 }
+
+func TestPackedRowsPrintAlike(t *testing.T) {
+	plain, packed := sample(), sample()
+	marked := format.Num(60)
+	marked.AtLeast, marked.Few, marked.Unit = true, true, format.Bytes
+	plain.Rows = append(plain.Rows, format.Row{format.Ranked("none", 2), marked, format.Num(math.Inf(1))})
+	packed.Rows, packed.Packed = nil, &format.PackedRows{}
+	for _, row := range plain.Rows {
+		packed.Packed.Append(row)
+	}
+	for column := range plain.Columns {
+		plain.Sort(column, false)
+		packed.Sort(column, false)
+		for _, output := range format.Outputs() {
+			p := format.Printer{Output: output}
+			if got, want := printed(t, p, packed), printed(t, p, plain); got != want {
+				t.Errorf("%s gives\n%s\nwant\n%s", output, got, want)
+			}
+		}
+	}
+}

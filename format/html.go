@@ -15,7 +15,10 @@ var reportPage string
 func writeHTML(w *bufio.Writer, r Report) error {
 	page, err := template.New("report").Funcs(template.FuncMap{
 		"clean": Clean,
-		"table": htmlTable,
+		"table": func(t Table) string {
+			htmlTable(w, &t) // the template has written all that comes before it to w
+			return ""
+		},
 		"plot":  plot,
 		"stamp": func(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") },
 		"span":  func() string { return Seconds.Format(r.End.Sub(r.Start).Seconds()) },
@@ -26,9 +29,8 @@ func writeHTML(w *bufio.Writer, r Report) error {
 	return page.Execute(w, r)
 }
 
-// htmlTable renders the cells directly: the template engine is too slow for 10,000 rows.
-func htmlTable(t Table) template.HTML {
-	var b strings.Builder
+// htmlTable writes the cells directly: the template engine is too slow for 10,000 rows.
+func htmlTable(w *bufio.Writer, t *Table) {
 	escape := template.HTMLEscapeString
 	columns := t.Visible(true)
 	narrow := map[int]bool{}
@@ -36,34 +38,33 @@ func htmlTable(t Table) template.HTML {
 		narrow[c] = true
 	}
 	classes := make([]string, len(columns))
-	b.WriteString("<thead><tr>")
+	w.WriteString("<thead><tr>")
 	for i, c := range columns {
 		column := t.Columns[c]
 		if class := strings.TrimSpace(unless(column.Unit != Text, "t") + unless(narrow[c], " w")); class != "" {
 			classes[i] = ` class="` + class + `"`
 		}
-		fmt.Fprintf(&b, `<th%s title="%s"><button>%s</button></th>`, classes[i], escape(column.Help), escape(column.Header()))
+		fmt.Fprintf(w, `<th%s title="%s"><button>%s</button></th>`, classes[i], escape(column.Help), escape(column.Header()))
 	}
-	b.WriteString("</tr></thead><tbody>")
-	for i, row := range t.Rows {
-		b.WriteString("\n<tr" + unless(i < htmlRows, " hidden") + ">")
+	w.WriteString("</tr></thead><tbody>")
+	for i, row := range t.All() {
+		w.WriteString("\n<tr" + unless(i < htmlRows, " hidden") + ">")
 		for j, cell := range t.Display(row, columns) {
-			b.WriteString("<td" + classes[j])
+			w.WriteString("<td" + classes[j])
 			if v := row[columns[j]]; v.Finite() {
-				b.WriteString(` data-n="` + v.exact() + `"`)
+				w.WriteString(` data-n="` + v.exact() + `"`)
 			}
-			b.WriteString(">" + escape(cell))
+			w.WriteString(">" + escape(cell))
 		}
 	}
-	b.WriteString("</tbody><tfoot>")
+	w.WriteString("</tbody><tfoot>")
 	for _, footer := range t.Footers(columns) {
-		b.WriteString("<tr>")
+		w.WriteString("<tr>")
 		for j, cell := range footer {
-			b.WriteString("<td" + classes[j] + ">" + escape(cell))
+			w.WriteString("<td" + classes[j] + ">" + escape(cell))
 		}
 	}
-	b.WriteString("</tfoot>")
-	return template.HTML(b.String()) //nolint:gosec // every cell above is escaped
+	w.WriteString("</tfoot>")
 }
 
 // htmlRows is how many rows show at once. The page's script has the same number.

@@ -81,15 +81,15 @@ func writeJSON(w *bufio.Writer, r Report) {
 		for j, note := range t.Notes {
 			w.WriteString(unless(j == 0, ",") + "\n  " + quoted(note))
 		}
-		t.jsonRows(w, "rows", t.Rows)
-		t.jsonRows(w, "totals", t.Totals)
+		t.jsonRows(w, "rows", t.All())
+		t.jsonRows(w, "totals", slices.All(t.Totals))
 		w.WriteString("]}")
 	}
 	w.WriteString("]}\n")
 }
 
 // jsonRows closes the list before it, and leaves its own open.
-func (t *Table) jsonRows(w *bufio.Writer, name string, rows []Row) {
+func (t *Table) jsonRows(w *bufio.Writer, name string, rows iter.Seq2[int, Row]) {
 	writeAll(w, `], "`, name, `": [`)
 	keys := t.keys()
 	for i, row := range rows {
@@ -110,21 +110,23 @@ func writeYAML(w *bufio.Writer, r Report) {
 		for _, note := range t.Notes {
 			fmt.Fprintf(w, "  - %s\n", quoted(note))
 		}
-		t.yamlRows(w, "rows", t.Rows)
-		t.yamlRows(w, "totals", t.Totals)
+		t.yamlRows(w, "rows", t.All())
+		t.yamlRows(w, "totals", slices.All(t.Totals))
 	}
 }
 
-func (t *Table) yamlRows(w *bufio.Writer, name string, rows []Row) {
-	fmt.Fprintf(w, "  %s:%s\n", name, unless(len(rows) > 0, " []"))
-	keys := t.keys()
+func (t *Table) yamlRows(w *bufio.Writer, name string, rows iter.Seq2[int, Row]) {
+	writeAll(w, "  ", name, ":")
+	keys, empty := t.keys(), true
 	for _, row := range rows {
-		lead := "  - "
+		empty = false
+		lead := "\n  - "
 		for key, value := range fields(t.Columns, keys, row) {
-			writeAll(w, lead, key, ": ", yamlNumber(value), "\n")
-			lead = "    "
+			writeAll(w, lead, key, ": ", yamlNumber(value))
+			lead = "\n    "
 		}
 	}
+	writeAll(w, unless(!empty, " []"), "\n")
 }
 
 // yamlNumber writes 1e-05 as 1.0e-05, since YAML 1.1 reads the former as text.

@@ -26,7 +26,7 @@ func markdown(w *bufio.Writer, t *Table) {
 		}
 	}
 	w.WriteString("|\n")
-	for _, row := range t.Rows {
+	for _, row := range t.All() {
 		line(t.Display(row, columns))
 	}
 	for _, footer := range t.Footers(columns) {

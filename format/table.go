@@ -3,6 +3,7 @@ package format
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"strings"
 	"time"
@@ -76,6 +77,8 @@ type Table struct {
 	View    string
 	Columns []Column
 	Rows    []Row
+	// Packed, if set, takes the place of Rows in a table that is only sorted and printed.
+	Packed *PackedRows
 	// Totals are footers, never rows.
 	Totals []Row
 	Notes  []string
@@ -121,6 +124,39 @@ func (t *Table) Cell(row Row, name string) Value {
 	return Value{}
 }
 
+// Len returns the number of rows, packed or not.
+func (t *Table) Len() int {
+	if t.Packed != nil {
+		return t.Packed.Len()
+	}
+	return len(t.Rows)
+}
+
+// All yields the rows, packed or not, with their indexes. A row is valid only until the next.
+func (t *Table) All() iter.Seq2[int, Row] {
+	if t.Packed == nil {
+		return slices.All(t.Rows)
+	}
+	return func(yield func(int, Row) bool) {
+		row := make(Row, len(t.Columns))
+		for i := range t.Packed.Len() {
+			t.Packed.unpack(i, row)
+			if !yield(i, row) {
+				return
+			}
+		}
+	}
+}
+
+func (t *Table) anyRow(matches func(Row) bool) bool {
+	for _, row := range t.All() {
+		if matches(row) {
+			return true
+		}
+	}
+	return false
+}
+
 // Visible returns the indexes of the columns that a person is shown.
 func (t *Table) Visible(wide bool) []int {
 	var visible []int
@@ -132,7 +168,7 @@ func (t *Table) Visible(wide bool) []int {
 		telling := func(r Row) bool {
 			return r[decides].Known() && (wide || c.Show != IfNonZero && c.Show != IfTrouble || r[i].Number != 0)
 		}
-		if c.Show == Always || (wide || c.Show != Wide) && slices.ContainsFunc(t.Rows, telling) {
+		if c.Show == Always || (wide || c.Show != Wide) && t.anyRow(telling) {
 			visible = append(visible, i)
 		}
 	}
@@ -152,34 +188,55 @@ func (t *Table) Identity(row Row) string {
 
 // Sort puts the rows in the order that Order gives.
 func (t *Table) Sort(column int, reverse bool) {
-	sorted := make([]Row, len(t.Rows))
-	for i, row := range t.Order(column, reverse) {
-		sorted[i] = t.Rows[row]
+	if t.Packed != nil {
+		t.Packed.SortFunc(column, byRank(reverse))
+	} else {
+		t.Rows = inOrder(t.Rows, t.Order(column, reverse))
 	}
-	t.Rows = sorted
 }
 
 // Order returns the rows' indexes by a column: numbers from the largest, text from A, and rows
 // without a value last. Rows that tie keep their order.
 func (t *Table) Order(column int, reverse bool) []int {
-	values, order := make([]Value, len(t.Rows)), make([]int, len(t.Rows))
+	values := make([]Value, len(t.Rows))
 	for i, row := range t.Rows {
-		values[i], order[i] = row[column], i
+		values[i] = row[column]
 	}
+	return stableOrder(values, byRank(reverse))
+}
+
+func byRank(reverse bool) func(a, b *Value) int {
 	sign := 1
 	if reverse {
 		sign = -1
 	}
-	// With the index as the tie-break, the quick unstable sort is stable.
-	slices.SortFunc(order, func(i, j int) int {
-		switch a, b := &values[i], &values[j]; {
+	return func(a, b *Value) int {
+		switch {
 		case a.kind != b.kind:
 			return cmp.Compare(b.kind, a.kind)
 		case a.Number != b.Number:
-			return cmp.Or(sign*cmp.Compare(b.Number, a.Number), i-j)
+			return sign * cmp.Compare(b.Number, a.Number)
 		default:
-			return cmp.Or(sign*strings.Compare(a.Text, b.Text), i-j)
+			return sign * strings.Compare(a.Text, b.Text)
 		}
-	})
+	}
+}
+
+// stableOrder returns the indexes of the values in sorted order.
+func stableOrder(values []Value, compare func(a, b *Value) int) []int {
+	order := make([]int, len(values))
+	for i := range order {
+		order[i] = i
+	}
+	// With the index as the tie-break, the quick unstable sort is stable.
+	slices.SortFunc(order, func(i, j int) int { return cmp.Or(compare(&values[i], &values[j]), i-j) })
 	return order
+}
+
+func inOrder[T any](items []T, order []int) []T {
+	sorted := make([]T, len(items))
+	for i, from := range order {
+		sorted[i] = items[from]
+	}
+	return sorted
 }

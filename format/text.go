@@ -2,7 +2,6 @@ package format
 
 import (
 	"bufio"
-	"slices"
 	"strings"
 
 	"github.com/charmbracelet/x/ansi"
@@ -38,7 +37,7 @@ func (t *Table) Display(row Row, columns []int) []string {
 
 // Footers returns the totals for display. A single row is its own total.
 func (t *Table) Footers(columns []int) [][]string {
-	if len(t.Rows) < 2 {
+	if t.Len() < 2 {
 		return nil
 	}
 	footers := make([][]string, len(t.Totals))
@@ -65,24 +64,31 @@ func (t *Table) headers(columns []int) []string {
 
 func (p Printer) text(w *bufio.Writer, t *Table) {
 	columns := t.Visible(p.Output == "wide")
-	lines := make([][]string, 0, len(t.Rows)+2)
-	for _, row := range t.Rows {
-		lines = append(lines, t.Display(row, columns))
-	}
-	if !p.NoHeaders {
-		lines = slices.Concat([][]string{t.headers(columns)}, lines, t.Footers(columns))
+	// eachLine runs twice, as holding every cell's text would take more memory than the table does.
+	eachLine := func(take func(cells []string)) {
+		if !p.NoHeaders {
+			take(t.headers(columns))
+		}
+		for _, row := range t.All() {
+			take(t.Display(row, columns))
+		}
+		if !p.NoHeaders {
+			for _, footer := range t.Footers(columns) {
+				take(footer)
+			}
+		}
 	}
 	widths := make([]int, len(columns))
-	for _, cells := range lines {
+	eachLine(func(cells []string) {
 		for i, cell := range cells {
 			widths[i] = max(widths[i], Width(cell))
 		}
-	}
-	for _, cells := range lines {
+	})
+	eachLine(func(cells []string) {
 		for i, cell := range cells {
 			cells[i] = Pad(cell, widths[i], t.Columns[columns[i]].Unit)
 		}
 		w.WriteString(strings.TrimRight(strings.Join(cells, "  "), " "))
 		w.WriteByte('\n')
-	}
+	})
 }
