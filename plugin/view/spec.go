@@ -2,7 +2,6 @@ package view
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/format"
 )
@@ -10,6 +9,7 @@ import (
 // spec describes a view. Facts of type F are grouped by their names, and each group is added up into a row of type R.
 type spec[F, R any] struct {
 	View
+	// facts may be called twice for one table, and must then yield the same facts.
 	facts func(s *scene, yield func(F))
 	names []name[F]
 	add   func(s *scene, row *R, fact F)
@@ -58,24 +58,6 @@ func define[F, R any](sp spec[F, R]) *View {
 	return &v
 }
 
-type group[R any] struct {
-	key   string
-	names []string
-	row   R
-}
-
-// groups adds up facts by their names.
-type groups[R any] map[string]*group[R]
-
-func (g groups[R]) find(key []byte, names []string) *R {
-	found, ok := g[string(key)]
-	if !ok {
-		found = &group[R]{key: string(key), names: slices.Clone(names)}
-		g[found.key] = found
-	}
-	return &found.row
-}
-
 func (sp spec[F, R]) table(s *scene) format.Table {
 	var table format.Table
 	names := slices.DeleteFunc(slices.Clone(sp.names), func(n name[F]) bool {
@@ -93,39 +75,62 @@ func (sp spec[F, R]) table(s *scene) format.Table {
 		table.Columns = append(table.Columns, c.Column)
 	}
 
-	rows, totals := groups[R]{}, groups[R]{}
-	rowNames, totalNames := make([]string, len(names)), make([]string, len(names))
-	var rowKey, totalKey []byte
-	forTotal := *s
-	forTotal.Trend = false
-	sp.facts(s, func(fact F) {
-		if !selects(sp.names, s.Only, fact) {
-			return
-		}
-		rowKey, totalKey = rowKey[:0], totalKey[:0]
-		complete := true
-		for i, n := range names {
-			rowNames[i] = n.of(fact)
-			rowKey = append(append(rowKey, rowNames[i]...), 0)
-			if complete = complete && (rowNames[i] != "" || !n.needed); n.apart {
-				totalNames[i], totalKey = rowNames[i], append(append(totalKey, rowNames[i]...), 0)
-			}
-		}
-		if complete {
-			sp.add(s, rows.find(rowKey, rowNames), fact)
-		}
-		if !sp.noTotal {
-			sp.add(&forTotal, totals.find(totalKey, totalNames), fact)
-		}
-	})
-	table.Rows, table.Totals = sp.render(s, rows, sp.keep), sp.render(s, totals, nil)
+	rows, totals := sp.addUp(s, names)
+	table.Packed, table.Totals = rows, totals.Unpack(totals.Len())
 	for _, worst := range slices.Backward(sp.worst) {
 		table.Sort(format.Find(table.Columns, worst), false)
 	}
+	table.Rows, table.Packed = rows.Unpack(rows.Len()), nil
 	if sp.remark != nil {
 		sp.remark(s, &table)
 	}
 	return table
+}
+
+// addUp returns the rows and the totals, each in the order of their names.
+func (sp spec[F, R]) addUp(s *scene, names []name[F]) (rows, totals *format.PackedRows) {
+	rowGroups, totalGroups := &groups[R]{columns: sp.columns}, &groups[R]{columns: sp.columns}
+	if sp.keep != nil {
+		rowGroups.keep = func(row *R) bool { return sp.keep(s, row) }
+	}
+	rowGroups.allNames = func(yield func([]string)) {
+		again := *s
+		again.notes, again.gaps = nil, nil // what this pass notes is thrown away
+		sp.namedFacts(&again, names, func(_ F, texts []string) { yield(texts) })
+	}
+	forTotal := *s
+	forTotal.Trend = false
+	totalNames := make([]string, len(names))
+	sp.namedFacts(s, names, func(fact F, texts []string) {
+		complete := true
+		for i := range names {
+			complete = complete && (texts[i] != "" || !names[i].needed)
+			if names[i].apart {
+				totalNames[i] = texts[i]
+			}
+		}
+		if complete {
+			rowGroups.add(texts, func(row *R) { sp.add(s, row, fact) })
+		}
+		if !sp.noTotal {
+			totalGroups.add(totalNames, func(row *R) { sp.add(&forTotal, row, fact) })
+		}
+	})
+	return rowGroups.finish(), totalGroups.finish()
+}
+
+// namedFacts yields the selected facts, each with its text under each name. The texts are valid only until the next.
+func (sp spec[F, R]) namedFacts(s *scene, names []name[F], yield func(fact F, texts []string)) {
+	texts := make([]string, len(names))
+	sp.facts(s, func(fact F) {
+		if !selects(sp.names, s.Only, fact) {
+			return
+		}
+		for i := range names {
+			texts[i] = names[i].of(fact)
+		}
+		yield(fact, texts)
+	})
 }
 
 // selects reports whether a fact has the wanted value under each of the names that it has.
@@ -136,27 +141,6 @@ func selects[F any](names []name[F], only map[string]string, fact F) bool {
 		}
 	}
 	return true
-}
-
-func (sp spec[F, R]) render(s *scene, all groups[R], keep func(*scene, *R) bool) []format.Row {
-	kept := make([]*group[R], 0, len(all))
-	for _, g := range all {
-		if keep == nil || keep(s, &g.row) {
-			kept = append(kept, g)
-		}
-	}
-	slices.SortFunc(kept, func(a, b *group[R]) int { return strings.Compare(a.key, b.key) })
-	rows := make([]format.Row, len(kept))
-	for i, g := range kept {
-		rows[i] = make(format.Row, 0, len(g.names)+len(sp.columns))
-		for _, text := range g.names {
-			rows[i] = append(rows[i], format.Str(text))
-		}
-		for _, c := range sp.columns {
-			rows[i] = append(rows[i], c.of(&g.row))
-		}
-	}
-	return rows
 }
 
 // col makes a column.
