@@ -134,3 +134,37 @@ func TestPackedRowsPrintAlike(t *testing.T) {
 		}
 	}
 }
+
+func TestCSVMarksLowerBounds(t *testing.T) {
+	beyond := format.Num(60)
+	beyond.AtLeast = true
+	table := format.Table{
+		Columns: []format.Column{{Name: "p99", Unit: format.Seconds, Quantile: 0.99}, {Name: "age", Unit: format.Seconds, LowerBound: true}, {Name: "count", Unit: format.Count}},
+		Rows:    []format.Row{{beyond, format.Num(2), format.Num(1)}, {{}, beyond, format.Num(0)}},
+	}
+	const header = "p99_seconds,age_seconds,count,p99_is_lower_bound,age_is_lower_bound\n"
+	if got := printed(t, format.Printer{Output: "csv"}, table); got != header+"60,2,1,true,false\n,60,0,,true\n" {
+		t.Errorf("got\n%s", got)
+	}
+	table.Rows = nil
+	if got := printed(t, format.Printer{Output: "csv"}, table); got != header {
+		t.Errorf("without rows, got\n%s", got)
+	}
+}
+
+func TestDirectionControlsAreNeverRaw(t *testing.T) {
+	const text = "a\u202e\u202a\u2066\u2069\u200f\u061cb"
+	table := sample()
+	table.Rows[0][0], table.Notes = format.Str(text), []string{text}
+	report := format.Report{
+		Labels: map[string]string{text: text}, Tables: []format.Table{table},
+		Charts: []format.Chart{{Title: text, Span: 1, Named: true, Lines: []format.Line{{Name: text, Points: []format.Point{{X: 1, Y: 1}}}}}},
+	}
+	for _, output := range format.Outputs() {
+		var out strings.Builder
+		err := format.Printer{Output: output}.Print(&out, report)
+		if err != nil || strings.ContainsAny(out.String(), strings.Trim(text, "ab")) || !strings.Contains(out.String(), "u202e") {
+			t.Errorf("%s has a raw control, or has lost it: %v", output, err)
+		}
+	}
+}

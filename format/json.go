@@ -7,12 +7,13 @@ import (
 	"maps"
 	"slices"
 	"time"
+	"unicode"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
 
 // AppendQuoted appends text as a JSON string, which YAML reads too. It escapes the controls that
-// JSON would let through, as terminals act on some of them.
+// JSON would let through, as terminals act on some of them, and others reorder the text around them.
 func AppendQuoted(dst []byte, s string) []byte {
 	start := len(dst)
 	dst, _ = jsontext.AppendQuote(dst, s) // the only error is invalid UTF-8, which it has replaced
@@ -22,7 +23,7 @@ func AppendQuoted(dst []byte, s string) []byte {
 	quoted := string(dst[start:])
 	dst = dst[:start]
 	for _, r := range quoted {
-		if r >= 0x7f && r <= 0x9f || r == 0x2028 || r == 0x2029 || r == 0xfffe || r == 0xffff {
+		if r >= 0x7f && r <= 0x9f || r == 0x2028 || r == 0x2029 || r == 0xfffe || r == 0xffff || unicode.Is(unicode.Bidi_Control, r) {
 			dst = fmt.Appendf(dst, `\u%04x`, r)
 		} else {
 			dst = append(dst, string(r)...)
@@ -51,7 +52,7 @@ func fields(columns []Column, keys []string, row Row) iter.Seq2[string, string] 
 			case v.Finite():
 				value = v.exact()
 			}
-			if !yield(keys[i], value) || v.AtLeast && !yield(columns[i].Name+"_is_lower_bound", "true") {
+			if !yield(keys[i], value) || v.AtLeast && !yield(columns[i].lowerBoundKey(), "true") {
 				return
 			}
 		}

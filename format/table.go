@@ -25,6 +25,8 @@ type Column struct {
 	// Samples names the column that counts this column's samples, and Quantile is its rank among them.
 	Samples  string
 	Quantile float64
+	// LowerBound says that a value may be only a lower bound. A quantile always may.
+	LowerBound bool
 	// Waits names the columns that tell how long changes waited that gave this column no sample.
 	Waits []string
 	// Over names the count of the things that this column is the maximum of.
@@ -59,6 +61,11 @@ const (
 
 // Key is the column's name in JSON, YAML and CSV: its name and its unit.
 func (c Column) Key() string { return c.Name + c.Unit.suffix() }
+
+func (c Column) mayBeLowerBound() bool { return c.LowerBound || c.Quantile > 0 }
+
+// lowerBoundKey names the field that tells whether the column's value is a lower bound.
+func (c Column) lowerBoundKey() string { return c.Name + "_is_lower_bound" }
 
 // Header is the column's name on screen.
 func (c Column) Header() string {

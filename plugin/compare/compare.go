@@ -52,8 +52,8 @@ func Cell(row format.Row, column int) format.Value {
 func Columns() []format.Column {
 	columns := []format.Column{
 		{Name: "measure", Naming: true, Help: "the column of the view, by its key"},
-		{Name: "a", Unit: format.Count, Help: "its value in run A, in the unit that the key names"},
-		{Name: "b", Unit: format.Count, Help: "its value in run B"},
+		{Name: "a", Unit: format.Count, LowerBound: true, Help: "its value in run A, in the unit that the key names"},
+		{Name: "b", Unit: format.Count, LowerBound: true, Help: "its value in run B"},
 		{Name: "change", Unit: format.Change, Help: "B against A"},
 	}
 	for _, c := range [][2]string{{"samples", "the samples behind a quantile"}, {"pending", "changes pending beside a latency"}, {"dropped", "changes dropped beside it"}} {

@@ -145,7 +145,8 @@ func selects[F any](names []name[F], only map[string]string, fact F) bool {
 
 // col makes a column.
 func col[R any](name string, unit format.Unit, show format.Visibility, help string, of func(*R) format.Value) column[R] {
-	return column[R]{format.Column{Name: name, Unit: unit, Show: show, Help: help}, of}
+	isAge := name == "oldest" || name == "age" // its start may not have been seen
+	return column[R]{format.Column{Name: name, Unit: unit, Show: show, Help: help, LowerBound: isAge}, of}
 }
 
 // short gives the column a header of its own.
