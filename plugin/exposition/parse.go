@@ -30,9 +30,9 @@ type Options struct {
 
 func (o Options) keeps(name string) bool { return o.Keep == nil || o.Keep(name) }
 
-// Parse returns the families of a scrape, in its order. Series may share a label pair, so replace a pair rather than change it.
+// Parse returns the families of a scrape, in its order. Series may share a label pair or a value, so replace those rather than change them.
 func Parse(text []byte, options Options) ([]*dto.MetricFamily, error) {
-	parts, err := Map(text, options, shareLabels)
+	parts, err := Map(text, options, compact)
 	var families []*dto.MetricFamily
 	for _, part := range parts {
 		if last := len(families) - 1; last >= 0 && families[last].GetName() == part.GetName() {
@@ -42,27 +42,6 @@ func Parse(text []byte, options Options) ([]*dto.MetricFamily, error) {
 		}
 	}
 	return families, err
-}
-
-// shareLabels makes the series of a family share their equal label pairs and names, which take most of its memory.
-func shareLabels(f *dto.MetricFamily) *dto.MetricFamily {
-	pairs := make(map[[2]string]*dto.LabelPair, len(f.Metric))
-	var previous []*dto.LabelPair
-	for _, m := range f.Metric {
-		for i, pair := range m.Label {
-			key := [2]string{pair.GetName(), pair.GetValue()}
-			if shared, ok := pairs[key]; ok {
-				m.Label[i] = shared
-				continue
-			}
-			pairs[key] = pair
-			if i < len(previous) && previous[i].GetName() == pair.GetName() {
-				pair.Name = previous[i].Name
-			}
-		}
-		previous = m.Label
-	}
-	return f
 }
 
 // Map converts each family as soon as it is parsed, concurrently, so that they are never all in memory.

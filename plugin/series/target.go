@@ -107,6 +107,9 @@ func (t *Target) Add(at time.Time, scrape event.Scrape) {
 				s.editDetail().total = s.total().with(point{at, s.now()}, oldest)
 			}
 		}
+		if scrape.Saved {
+			f.index = map[labelKey]*series{} // nothing is looked up again, and it takes a third of the family's memory
+		}
 	}
 	t.sweep(p, oldest)
 	t.Usage.add(t)
