@@ -7,20 +7,22 @@ import (
 	"runtime/metrics"
 )
 
+// With its code, the process stays under 500 MB for as long as its live data allows.
 const (
-	// softMemoryLimit keeps the process, with its code, under 500 MB.
-	softMemoryLimit = 445e6
-	// mostLiveUnderLimit is the most live data that leaves the collector room to work under that limit.
-	mostLiveUnderLimit = 425e6
+	softMemoryLimit = 420e6
+	// leastHeadroom is what the limit leaves above the live data, so that the collector has garbage to free.
+	leastHeadroom = 30e6
+	// mostLimitedLive is the live data past which a run gets no limit.
+	mostLimitedLive = 450e6
 )
 
-// limitMemory sets Go's soft memory limit, and sets it anew after each collection. A run that needs more
-// than the limit gets none, as the collector would otherwise run without pause and free nothing.
+// limitMemory sets Go's soft memory limit, and sets it anew after each collection. A run that needs much
+// more gets none, as the collector would otherwise run without pause.
 func limitMemory() {
-	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	metrics.Read(live)
-	if live[0].Value.Uint64() < mostLiveUnderLimit {
-		debug.SetMemoryLimit(softMemoryLimit)
+	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(samples)
+	if live := float64(samples[0].Value.Uint64()); live < mostLimitedLive {
+		debug.SetMemoryLimit(int64(max(softMemoryLimit, live+leastHeadroom)))
 	} else {
 		debug.SetMemoryLimit(math.MaxInt64)
 	}
