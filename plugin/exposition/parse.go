@@ -30,7 +30,7 @@ type Options struct {
 
 func (o Options) keeps(name string) bool { return o.Keep == nil || o.Keep(name) }
 
-// Parse returns the families of a scrape, in its order. Series may share a label pair or a value, so replace those rather than change them.
+// Parse returns the families of a scrape, in its order. Series may share a label pair, value or bucket, so replace those rather than change them.
 func Parse(text []byte, options Options) ([]*dto.MetricFamily, error) {
 	parts, err := Map(text, options, compact)
 	var families []*dto.MetricFamily
