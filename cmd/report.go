@@ -69,6 +69,7 @@ func (r *reporter) report(m *monitor.Monitor) (err error) {
 		if err != nil {
 			return
 		}
+		r.query.Pack = true
 		report := format.Report{Title: "kcp sync report", Start: s.Start, End: s.Now, Labels: s.Labels}
 		for _, v := range r.views {
 			report.Tables = append(report.Tables, r.table(v, s))

@@ -2,6 +2,7 @@ package gate
 
 import (
 	"cmp"
+	"iter"
 	"math"
 	"slices"
 	"strings"
@@ -13,21 +14,12 @@ import (
 // Judge returns why the gate fails for run b, or nothing if it passes. a is the run to compare with, or nil.
 func (g Gate) Judge(a, b *format.Table) []string {
 	j := judge{Gate: g, table: b, strictest: math.Inf(1)}
-	pairs := compare.Match(b, nil, b.Rows)
-	if g.Relative {
-		pairs = compare.Match(b, a.Rows, b.Rows)
-		if len(pairs) != 1 {
-			for _, total := range compare.Match(b, a.Totals, b.Totals) {
-				total.Name = strings.TrimSpace("total " + total.Name)
-				pairs = append(pairs, total)
-			}
-		}
-	} else {
+	if !g.Relative {
 		j.strictest = g.bound
 	}
 	j.findColumns()
 	var broken []string
-	for _, p := range pairs {
+	for p := range g.pairs(a, b) {
 		if why := j.row(p); why != "" {
 			broken = append(broken, p.Name+": "+why)
 		}
@@ -43,11 +35,32 @@ func (g Gate) Judge(a, b *format.Table) []string {
 		}
 	}
 	failures = append(failures, broken...)
-	nothingToFind := b.Exhaustive && len(b.Rows) == 0 && !g.Relative
+	nothingToFind := b.Exhaustive && b.Len() == 0 && !g.Relative
 	if len(failures) == 0 && !j.judged && !nothingToFind {
 		return []string{"there is no data to judge it by"}
 	}
 	return failures
+}
+
+// pairs yields the rows to judge. For a change, each comes with its row in run a, and the totals are judged too.
+func (g Gate) pairs(a, b *format.Table) iter.Seq[compare.Pair] {
+	if !g.Relative {
+		return func(yield func(compare.Pair) bool) {
+			for _, row := range b.All() {
+				if !yield(compare.Pair{Name: b.Identity(row), B: row}) {
+					return
+				}
+			}
+		}
+	}
+	pairs := compare.Match(b, a.Rows, b.Rows)
+	if len(pairs) != 1 {
+		for _, total := range compare.Match(b, a.Totals, b.Totals) {
+			total.Name = strings.TrimSpace("total " + total.Name)
+			pairs = append(pairs, total)
+		}
+	}
+	return slices.Values(pairs)
 }
 
 type judge struct {

@@ -58,6 +58,9 @@ func define[F, R any](sp spec[F, R]) *View {
 	return &v
 }
 
+// mostUnpackedRows is the size above which a table stays packed, if the query allows that.
+const mostUnpackedRows = 20_000
+
 func (sp spec[F, R]) table(s *scene) format.Table {
 	var table format.Table
 	names := slices.DeleteFunc(slices.Clone(sp.names), func(n name[F]) bool {
@@ -80,9 +83,16 @@ func (sp spec[F, R]) table(s *scene) format.Table {
 	for _, worst := range slices.Backward(sp.worst) {
 		table.Sort(format.Find(table.Columns, worst), false)
 	}
-	table.Rows, table.Packed = rows.Unpack(rows.Len()), nil
+	if s.Pack && sp.Reads != nil && rows.Len() > mostUnpackedRows {
+		table.Rows = rows.Unpack(1) // for remark, which asks only whether there are any
+	} else {
+		table.Rows, table.Packed = rows.Unpack(rows.Len()), nil
+	}
 	if sp.remark != nil {
 		sp.remark(s, &table)
+	}
+	if table.Packed != nil {
+		table.Rows = nil
 	}
 	return table
 }
@@ -158,6 +168,12 @@ func (c column[R]) short(header string) column[R] {
 // ranks says that the column is a quantile of the samples that another column counts.
 func (c column[R]) ranks(quantile float64, samples string, waits ...string) column[R] {
 	c.Quantile, c.Samples, c.Waits = quantile, samples, waits
+	return c
+}
+
+// lowerBound says that a value may be only a lower bound.
+func (c column[R]) lowerBound() column[R] {
+	c.LowerBound = true
 	return c
 }
 

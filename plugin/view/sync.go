@@ -48,7 +48,7 @@ var syncColumns = slices.Concat(
 	latencyColumns(roundTrip, "round_trip", "TRIP", "spec changes that were followed by a status change, where only kcp is seen"),
 	[]column[syncRow]{
 		col("pending", format.Count, format.Always, "changes that have not landed", func(r *syncRow) format.Value { return format.NumIf(r.pending, r.judges) }).present(),
-		col("oldest", format.Seconds, format.Always, "the age of the oldest pending change", func(r *syncRow) format.Value { return r.oldest }).over("pending").present(),
+		col("oldest", format.Seconds, format.Always, "the age of the oldest pending change", func(r *syncRow) format.Value { return r.oldest }).over("pending").present().lowerBound(),
 		conditionColumn(event.Terminating, "objects that are being deleted, and that finalizers hold"),
 		conditionColumn(event.Drifted, "copies on which someone other than the syncer changed a synced field"),
 		conditionColumn(event.Orphaned, "copies whose origin has gone"),

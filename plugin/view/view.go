@@ -65,6 +65,8 @@ type Query struct {
 	Depth int
 	// Trend asks for sparklines.
 	Trend bool
+	// Pack lets a view of metrics return its rows in Table.Packed, for a caller that only sorts and prints them.
+	Pack bool
 }
 
 // Takes reports whether the view can be grouped by all of the names.
