@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -57,6 +58,8 @@ type controllerFact struct {
 	family, controller string
 	// countsPasses is true for one family of each controller.
 	countsPasses bool
+	// depthApart says that the controller's depth cannot simply be added to the others'.
+	depthApart bool
 }
 
 type controllerRow struct {
@@ -78,29 +81,62 @@ func (r *controllerRow) workQuantile(q float64) format.Value {
 
 func controllerFacts(s *scene, yield func(controllerFact)) {
 	for _, t := range s.targets {
-		passesFrom := map[string]string{} // the family, by controller
-		depths := map[string]float64{}
+		passesFrom := passFamilies(s, t)
+		negative := negativeDepths(s, t)
+		hasReplicas := slices.ContainsFunc(s.targets, func(other *series.Target) bool { return other != t && other.Group == t.Group })
 		for _, family := range controllerFamilies {
 			for r := range s.read(t, family) {
-				controller := foldQueue(r.Labels.Get("controller", "name"))
-				if passesFrom[controller] == "" && (family == reconcileTime || family == queueWork || family == reconciles) {
-					passesFrom[controller] = family
-				}
-				if family == queueDepth {
-					depths[controller] += r.Value.Value
-				}
+				f := controllerFact{Reading: r, target: t, family: family, controller: controllerOf(r)}
+				f.countsPasses = passesFrom(f.controller) == family
+				_, isNegative := negative[f.controller]
+				f.depthApart = hasReplicas || isNegative
 				// controller-runtime times each pass twice, and its own buckets are the finer.
-				if family != queueWork || passesFrom[controller] == queueWork {
-					yield(controllerFact{r, t, family, controller, passesFrom[controller] == family})
+				if family != queueWork || f.countsPasses {
+					yield(f)
 				}
 			}
 		}
-		for _, controller := range slices.Sorted(maps.Keys(depths)) {
-			if depths[controller] < 0 {
-				s.note("%s: %s of %s is %g, which no queue can hold; it counts as 0", t.Name, queueDepth, controller, depths[controller])
-			}
+		for _, controller := range slices.Sorted(maps.Keys(negative)) {
+			s.note("%s: %s of %s is %g, which no queue can hold; it counts as 0", t.Name, queueDepth, controller, negative[controller])
 		}
 	}
+}
+
+func controllerOf(r series.Reading) string { return foldQueue(r.Labels.Get("controller", "name")) }
+
+// passFamilies returns a function that names the best family for counting a controller's passes.
+func passFamilies(s *scene, t *series.Target) func(controller string) string {
+	present := slices.DeleteFunc([]string{reconcileTime, queueWork, reconciles}, func(family string) bool { return t.Families[family] == nil })
+	if len(present) == 0 {
+		return func(string) string { return "" }
+	}
+	best, last := map[string]string{}, len(present)-1
+	for _, family := range slices.Backward(present[:last]) {
+		for r := range s.read(t, family) {
+			best[controllerOf(r)] = family
+		}
+	}
+	return func(controller string) string { return cmp.Or(best[controller], present[last]) }
+}
+
+// negativeDepths returns the controllers whose series of depth add up to less than 0, with that sum.
+func negativeDepths(s *scene, t *series.Target) map[string]float64 {
+	depths := map[string]float64{}
+	for r := range s.read(t, queueDepth) {
+		if r.Value.Value < 0 {
+			depths[controllerOf(r)] = 0
+		}
+	}
+	if len(depths) == 0 {
+		return nil
+	}
+	for r := range s.read(t, queueDepth) {
+		if _, suspect := depths[controllerOf(r)]; suspect {
+			depths[controllerOf(r)] += r.Value.Value
+		}
+	}
+	maps.DeleteFunc(depths, func(_ string, depth float64) bool { return depth >= 0 })
+	return depths
 }
 
 // foldQueue gives one name to the queues that kcp before v0.32 has for each logical cluster.
@@ -119,7 +155,11 @@ func addController(_ *scene, r *controllerRow, f controllerFact) {
 	switch f.family {
 	case queueDepth:
 		// Replicas are compared controller by controller, so that the total is the sum of the controllers.
-		r.depth.add(f.target.Group+"/"+f.controller, f.target, f.Value)
+		group := f.target.Group
+		if f.depthApart {
+			group += "/" + f.controller
+		}
+		r.depth.add(group, f.target, f.Value)
 	case queueAdds:
 		if r.adds.Add(f.Reading); f.Value.Known {
 			r.queues++
