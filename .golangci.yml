@@ -40,8 +40,8 @@ linters:
           files: ['**/plugin/{latency,series,monitor}/*.go', '!$test']
           allow:
             - github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event
-            - github.com/kcp-metrics/kubectl-kcp-metrics/plugin/latency
-            - github.com/kcp-metrics/kubectl-kcp-metrics/plugin/series
+            - github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor/latency
+            - github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor/series
           deny:
             - {pkg: github.com/kcp-metrics, desc: folds know events and nothing else}
         pure:

@@ -34,20 +34,20 @@ test:
 	go test -parallel 8 $(TESTFLAGS) ./...
 
 e2e: build
-	go test -tags e2e -count 1 -timeout 30m -v $(TESTFLAGS) ./cmd/e2e
+	go test -tags e2e -count 1 -timeout 30m -v $(TESTFLAGS) ./cmd/internal/e2e
 
 lint:
 	go vet -tags e2e,bench ./...
 	golangci-lint run
 
 bench: build
-	go test -tags bench -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h ./cmd/bench ./plugin/tui
+	go test -tags bench -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h ./cmd/internal/bench ./plugin/tui
 
 docs:
-	go run ./docs/gen
+	go run ./cmd/internal/gendocs
 
 picture: build
-	go run ./docs/picture -o docs/top.svg -- bin/$(BINARY) top --demo
+	go run ./cmd/internal/picture -o docs/top.svg -- bin/$(BINARY) top --demo
 
 # DISTFLAGS is --snapshot, unless a release workflow empties it. PLATFORMS=own builds for this machine alone.
 DISTFLAGS ?= --snapshot

@@ -12,11 +12,11 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/format"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/compare"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/input"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/latency"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor/latency"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/view"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/view/compare"
 )
 
 type compareOptions struct{ reporter }

@@ -4,9 +4,9 @@ import (
 	"context"
 	"time"
 
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/demo"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/input"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/input/demo"
 )
 
 // openFiles opens what --from or --demo names.

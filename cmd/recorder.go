@@ -11,7 +11,7 @@ import (
 	"sync"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/recording"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/input/recording"
 )
 
 // recorder saves a run to a file. Until the run has begun it writes to memory, so that a run that never

@@ -9,9 +9,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/format"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/gate"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/view"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/view/gate"
 )
 
 // reporter prints the views of a run that has ended, and holds it to the gates.

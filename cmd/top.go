@@ -9,13 +9,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/demo"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/input"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/input/demo"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/input/recording"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/latency"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/recording"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor/latency"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/tui"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/view"
 )

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kcp-metrics/kubectl-kcp-metrics/cmd/harness"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/cmd/internal/harness"
 )
 
 const (

@@ -19,9 +19,10 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/kcp-metrics/kubectl-kcp-metrics/cmd/harness"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/recording"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/standin"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/cmd/internal/harness"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/cmd/internal/standin"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/input/recording"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/syncer/syncagent/agenttest"
 )
 
 // tokensAt returns the bearer tokens that a server has been sent, each once.
@@ -103,7 +104,7 @@ func TestNoSecretIsWrittenAnywhere(t *testing.T) {
 	const value = "planted-field-value"
 	target := strings.Replace(endpoint(t, serving("up 1\n")), "//", "//user:planted-password@", 1) + "?key=planted-key"
 	run := w.Record(service1, "-v=10", "--target", target)
-	w.sync(standin.Widget{Cluster: "web", Name: "a", Spec: `"password":"` + value + `"`, Labels: `"note":"` + value + `"`}, 0)
+	w.sync(agenttest.Widget{Cluster: "web", Name: "a", Spec: `"password":"` + value + `"`, Labels: `"note":"` + value + `"`}, 0)
 	live := run.Finish().Exits(0, "/widgets")
 	saved, err := io.ReadAll(recording.Decompress(strings.NewReader(harness.ReadFile(t, run.File))))
 	if err != nil || !bytes.Contains(saved, []byte("copy-of-a")) {

@@ -16,9 +16,10 @@ import (
 
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/kcp-metrics/kubectl-kcp-metrics/cmd/harness"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/clock"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/standin"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/cmd/internal/harness"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/cmd/internal/standin"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source/clock"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/syncer/syncagent/agenttest"
 )
 
 // In each fault a change lands while the watches cannot see it. That must give a note and no sample,
@@ -114,7 +115,7 @@ func TestAServerThatIsWarmingUpIsWaitedFor(t *testing.T) {
 
 func TestAnUnreachableShardIsNamedAndNotJudged(t *testing.T) {
 	w := newWorld(t, 2, 1)
-	w.service.Put(standin.Copies, standin.Widget{Cluster: "shop", Name: "a", Status: `"n":1`}.Copy())
+	w.service.Put(standin.Copies, agenttest.Widget{Cluster: "shop", Name: "a", Status: `"n":1`}.Copy())
 	w.Shards[1].Listener.Close()
 	w.look(service1).Exits(0, "on shard shard1", "cannot reach", "--shard-context shard1=").
 		Shows("sync", "workspace pending", "root:web 0").Shows("components", "component state", "kcp/root ok", "kcp/shard1 unreachable")

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kcp-metrics/kubectl-kcp-metrics/cmd/harness"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/cmd/internal/harness"
 )
 
 const savedFederate = `# TYPE apiserver_request_duration_seconds_bucket untyped

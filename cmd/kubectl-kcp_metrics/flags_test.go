@@ -16,9 +16,10 @@ import (
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/cmd"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/cmd/harness"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/cmd/internal/harness"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/cmd/internal/standin"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/standin"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/syncer/syncagent/agenttest"
 )
 
 // flagCase is a flag on some commands, with a text that shows its effect, its refusal or its note.
@@ -183,7 +184,7 @@ func exportedBy(w world, log string) string {
 	if address == nil {
 		return ""
 	}
-	w.kcp.Put(standin.Originals, standin.Widget{Cluster: "shop", Name: "a"}.Original())
+	w.kcp.Put(standin.Originals, agenttest.Widget{Cluster: "shop", Name: "a"}.Original())
 	in, err := kube.Anonymous(address[1], 0).Open(w.TB.Context(), "", "text/plain")
 	if err != nil {
 		return ""

@@ -9,7 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/standin"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/cmd/internal/standin"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/syncer/syncagent/agenttest"
 )
 
 // stuckFor puts an object in kcp that has had no copy for some time.
@@ -41,7 +42,7 @@ func TestAgesAreCorrectedForTheServersClock(t *testing.T) {
 func TestALowerBoundPassesNoGate(t *testing.T) {
 	w := newWorld(t, 1, 1)
 	w.kcp.Put(standin.Originals, widget("a").Original())
-	w.service.Put(standin.Copies, standin.Widget{Cluster: "web", Name: "a", Spec: `"size":1,"color":"red"`}.Copy())
+	w.service.Put(standin.Copies, agenttest.Widget{Cluster: "web", Name: "a", Spec: `"size":1,"color":"red"`}.Copy())
 	for _, gate := range []string{"oldest>1h", "down_p99>1h", "objects.age>1h", "state==stalled"} {
 		w.look(service1, "--fail-if", gate).Exits(3, "may be")
 	}
@@ -50,7 +51,7 @@ func TestALowerBoundPassesNoGate(t *testing.T) {
 func TestAHealthySystemPasses(t *testing.T) {
 	w := newWorld(t, 1, 1)
 	w.kcp.Put(standin.Originals, widget("a").Original())
-	w.service.Put(standin.Copies, standin.Widget{Cluster: "web", Name: "a", Spec: `"size":1,"color":"blue"`}.Copy()) // the CRD's default
+	w.service.Put(standin.Copies, agenttest.Widget{Cluster: "web", Name: "a", Spec: `"size":1,"color":"blue"`}.Copy()) // the CRD's default
 	w.look("objects", service1, "--fail-if=pending>0", "--fail-if=age>1s", "--fail-if=state==drifted", "--fail-if=sync.orphaned>0", "--fail-if=components.state!=ok").
 		Exits(0).Shows("objects", "name")
 	w.look("objects", service1, "--workspace=root:typo", "--fail-if=pending>0").Exits(3, "no data")
@@ -62,11 +63,11 @@ func TestAPublishedResourceThatGoesTakesNoEvidenceAlong(t *testing.T) {
 	w := newWorld(t, 1, 1)
 	w.stuckFor(time.Minute)
 	run := w.Record(service1, "--workspace=root:web", "--fail-if=pending>0")
-	w.service.Put(standin.Published, standin.PublishedResource(`,"synchronization":{"enabled":false}`))
+	w.service.Put(standin.Published, agenttest.PublishedResource(`,"synchronization":{"enabled":false}`))
 	run.AwaitNote("synchronization is disabled")
 	w.look(service1, "--fail-if=pending>0").Exits(3, "pending is 1")
 
-	w.service.Delete(standin.Published, standin.PublishedResource(""))
+	w.service.Delete(standin.Published, agenttest.PublishedResource(""))
 	run.AwaitNote("may wait still")
 	run.Finish().Exits(3, "data is missing: 1 changes were pending").Shows("sync", "state untimed", "slow 1")
 	w.look("sync", service1, "--workspace=root:web", "--fail-if=pending>0").Exits(3, "are not compared with their copies").Shows("sync", "state", "unknown")
@@ -86,7 +87,7 @@ func TestAFailingShardThatLeavesKeepsItsGap(t *testing.T) {
 func TestAPathLookupIsTriedAgain(t *testing.T) {
 	w := newWorld(t, 1, 1)
 	w.kcp.Put(standin.Bindings, standin.Binding("old", ""))
-	w.kcp.Put(standin.Originals, standin.Widget{Cluster: "old", Name: "a"}.Original())
+	w.kcp.Put(standin.Originals, agenttest.Widget{Cluster: "old", Name: "a"}.Original())
 	w.kcp.Document("/clusters/old/apis/core.kcp.io/v1alpha1/logicalclusters/cluster", `{"metadata":{"annotations":{"kcp.io/path":"root:web:old"}}}`)
 	var failed atomic.Bool
 	w.kcp.Intercept(func(rw http.ResponseWriter, r *http.Request) bool {
@@ -113,11 +114,11 @@ func TestOnlyKCPAndThePublishedResourceNameAWorkspace(t *testing.T) {
 	w := newWorld(t, 1, 1)
 	w.kcp.Put(standin.Bindings, standin.Binding("old", ""))
 	for _, cluster := range []string{"web", "old"} {
-		object := standin.Widget{Cluster: cluster, Name: "a", Labels: `"syncagent.kcp.io/remote-object-workspace-path":"label"`}
+		object := agenttest.Widget{Cluster: cluster, Name: "a", Labels: `"` + agenttest.PathKey + `":"label"`}
 		w.kcp.Put(standin.Originals, object.Original())
-		w.service.Put(standin.Copies, strings.Replace(object.Copy(), `"annotations":{`, `"annotations":{"syncagent.kcp.io/remote-object-workspace-path":"root:from-copy",`, 1))
+		w.service.Put(standin.Copies, strings.Replace(object.Copy(), `"annotations":{`, `"annotations":{"`+agenttest.PathKey+`":"root:from-copy",`, 1))
 	}
 	w.look("sync", service1).Shows("sync", "workspace pending", "old 0", "root:shop 0", "root:web 0")
-	w.service.Put(standin.Published, standin.PublishedResource(`,"enableWorkspacePaths":true`))
+	w.service.Put(standin.Published, agenttest.PublishedResource(`,"enableWorkspacePaths":true`))
 	w.look("sync", service1).Shows("sync", "workspace pending", "root:from-copy 0", "root:shop 0", "root:web 0")
 }

@@ -17,8 +17,8 @@ import (
 	"github.com/charmbracelet/x/vt"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/kcp-metrics/kubectl-kcp-metrics/cmd/harness"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/standin"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/cmd/internal/harness"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/cmd/internal/standin"
 )
 
 // What an exec plugin does from its second run on. Each sets $token. $0 is a folder of the test's.

@@ -13,8 +13,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/kcp-metrics/kubectl-kcp-metrics/cmd/harness"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/standin"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/cmd/internal/harness"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/cmd/internal/standin"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/syncer/syncagent/agenttest"
 )
 
 // These tests run whole commands, as processes, against stand-in servers. The test binary plays the plugin.
@@ -53,12 +54,12 @@ func newWorld(t *testing.T, shards, services int) world {
 
 const service1 = "--service-context=service1"
 
-func widget(name string) standin.Widget {
-	return standin.Widget{Cluster: "web", Name: name, Spec: `"size":1`}
+func widget(name string) agenttest.Widget {
+	return agenttest.Widget{Cluster: "web", Name: name, Spec: `"size":1`}
 }
 
 // sync makes a change in kcp, and plays an agent that takes this long.
-func (w world) sync(object standin.Widget, takes time.Duration) {
+func (w world) sync(object agenttest.Widget, takes time.Duration) {
 	w.kcp.Put(standin.Originals, object.Original())
 	time.Sleep(takes)
 	w.service.Put(standin.Copies, object.Copy())

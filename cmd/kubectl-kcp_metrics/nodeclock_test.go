@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kcp-metrics/kubectl-kcp-metrics/cmd/harness"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/standin"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/cmd/internal/harness"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/cmd/internal/standin"
 )
 
 // podLog plays a kubelet that serves a syncer's log, on a node with a clock of its own.

@@ -13,8 +13,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kcp-metrics/kubectl-kcp-metrics/cmd/harness"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/standin"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/cmd/internal/harness"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/cmd/internal/standin"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/syncer/syncagent/agenttest"
 )
 
 func TestAHangUpIsIgnoredUnderNohup(t *testing.T) {
@@ -64,7 +65,7 @@ func TestTheDrainWaitsOnlyForTheCommandsOwnChanges(t *testing.T) {
 	changed := widget("stuck")
 	changed.Spec = `"size":2`
 	w.kcp.Put(standin.Originals, changed.Original())
-	w.kcp.Put(standin.Originals, standin.Widget{Cluster: "shop", Name: "elsewhere"}.Original())
+	w.kcp.Put(standin.Originals, agenttest.Widget{Cluster: "shop", Name: "elsewhere"}.Original())
 	run.AwaitRows("sync", "pending", "1", "2")
 	if result := run.Finish().Exits(0); strings.Contains(result.Stderr, "--drain") {
 		t.Error(result.Stderr)
@@ -107,7 +108,7 @@ func TestServeSaysNothingOfUnboundWorkspacesWhileItsSlicesAreSlow(t *testing.T) 
 
 func TestTopsSummaryKeepsToTheWorkspace(t *testing.T) {
 	w := newWorld(t, 1, 1)
-	for _, object := range []standin.Widget{widget("a"), {Cluster: "shop", Name: "a"}, {Cluster: "shop", Name: "b"}} {
+	for _, object := range []agenttest.Widget{widget("a"), {Cluster: "shop", Name: "a"}, {Cluster: "shop", Name: "b"}} {
 		w.kcp.Put(standin.Originals, object.Original())
 	}
 	top := w.Terminal(250, 30, "top", "summary", service1, "--workspace=root:web")

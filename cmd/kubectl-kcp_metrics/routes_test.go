@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kcp-metrics/kubectl-kcp-metrics/cmd/harness"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/standin"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/cmd/internal/harness"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/cmd/internal/standin"
 )
 
 // In these tests the root shard plays the front-proxy too, which forwards /services/ to it.

@@ -15,12 +15,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kcp-metrics/kubectl-kcp-metrics/cmd/harness"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/cmd/internal/harness"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/cmd/internal/standin"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/format"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/input/recording"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/recording"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/standin"
 )
 
 // recordingOf writes a recording in which each workspace has 100 updates that take the given time.

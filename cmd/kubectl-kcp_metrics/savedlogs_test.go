@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kcp-metrics/kubectl-kcp-metrics/cmd/harness"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/cmd/internal/harness"
 )
 
 func jsonString(text string) string {

@@ -9,8 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kcp-metrics/kubectl-kcp-metrics/cmd/harness"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/standin"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/cmd/internal/harness"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/cmd/internal/standin"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/syncer/syncagent/agenttest"
 )
 
 func TestLatencyPerWorkspace(t *testing.T) {
@@ -21,7 +22,7 @@ func TestLatencyPerWorkspace(t *testing.T) {
 	ready.Status = `"ready":true`
 	w.service.Put(standin.Copies, ready.Copy())
 	w.kcp.Put(standin.Originals, ready.Original())
-	w.Shards[1].Put(standin.Originals, standin.Widget{Cluster: "shop", Name: "a"}.Original())
+	w.Shards[1].Put(standin.Originals, agenttest.Widget{Cluster: "shop", Name: "a"}.Original())
 	live := run.Finish().Exits(0, "1 changes were still pending").
 		Shows("sync", "workspace cluster source objects down_count up_count pending pickup_count", "root:shop shop watch 1 0 0 1 null", "root:web web watch 1 1 1 0 null").
 		Shows("components", "component state workspaces memory_bytes", "kcp/root ok 7 524288000", "kcp/shard1 ok 7 524288000")
@@ -68,7 +69,7 @@ func TestIdleWorkspacesAreShown(t *testing.T) {
 func TestTwoServicesEachTakeAPart(t *testing.T) {
 	w := newWorld(t, 1, 2)
 	for i, tier := range []string{"gold", "iron"} {
-		w.Services[i].Put(standin.Published, standin.PublishedResource(`,"filter":{"resource":{"matchLabels":{"tier":"`+tier+`"}}}`))
+		w.Services[i].Put(standin.Published, agenttest.PublishedResource(`,"filter":{"resource":{"matchLabels":{"tier":"`+tier+`"}}}`))
 	}
 	run := w.Record(service1, "--service-context=service2", "--by=service")
 	for _, tier := range []string{"gold", "iron", "none"} {
@@ -83,10 +84,10 @@ func TestTwoServicesEachTakeAPart(t *testing.T) {
 
 func TestNamespaceFilter(t *testing.T) {
 	w := newWorld(t, 1, 1)
-	w.service.Put(standin.Published, standin.PublishedResource(`,"filter":{"namespace":{"matchLabels":{"sync":"on"}}}`))
+	w.service.Put(standin.Published, agenttest.PublishedResource(`,"filter":{"namespace":{"matchLabels":{"sync":"on"}}}`))
 	for _, name := range []string{"on", "off"} {
 		w.kcp.Put(standin.Namespaces, fmt.Sprintf(`{"metadata":{"name":%q,"labels":{"sync":%[1]q},"annotations":{"kcp.io/cluster":"web"}}}`, name))
-		w.kcp.Put(standin.Originals, standin.Widget{Cluster: "web", Namespace: name, Name: "a"}.Original())
+		w.kcp.Put(standin.Originals, agenttest.Widget{Cluster: "web", Namespace: name, Name: "a"}.Original())
 	}
 	w.look("objects", service1).Exits(0).Shows("objects", "namespace state age_is_lower_bound", "on pending true")
 }
@@ -94,11 +95,11 @@ func TestNamespaceFilter(t *testing.T) {
 func TestThingsComeAndGo(t *testing.T) {
 	w := newWorld(t, 2, 1)
 	w.Endpoints(w.kcp)
-	w.service.Delete(standin.Published, standin.PublishedResource(""))
+	w.service.Delete(standin.Published, agenttest.PublishedResource(""))
 	run := w.Record(service1)
 	run.AwaitNote("no service cluster given publishes it")
 
-	w.service.Put(standin.Published, standin.PublishedResource(""))
+	w.service.Put(standin.Published, agenttest.PublishedResource(""))
 	w.Endpoints(w.Shards...)
 	w.kcp.Put(standin.Bindings, standin.Binding("new", "root:new"))
 	w.kcp.Put(standin.Originals, widget("a").Original())
@@ -106,7 +107,7 @@ func TestThingsComeAndGo(t *testing.T) {
 
 	w.kcp.Delete(standin.Bindings, standin.Binding("new", "root:new"))
 	w.Endpoints(w.kcp)
-	w.service.Delete(standin.Published, standin.PublishedResource(""))
+	w.service.Delete(standin.Published, agenttest.PublishedResource(""))
 	run.AwaitRows("sync", "workspace state objects pending dropped untimed", "root:web unknown 1 0 0 1")
 	run.Finish().Exits(0)
 }
@@ -119,7 +120,7 @@ func TestOneResourceStallsWhileAnotherIsHealthy(t *testing.T) {
 	w.service.Document("/apis/example.com/v1", discovery)
 	w.kcp.Collection(gadgets(standin.Originals))
 	w.service.Collection(gadgets(standin.Copies))
-	w.service.Put(standin.Published, gadgets(standin.PublishedResource("")))
+	w.service.Put(standin.Published, gadgets(agenttest.PublishedResource("")))
 	w.kcp.Put(standin.Exports, `{"metadata":{"name":"example.com"},"spec":{"latestResourceSchemas":["v0.widgets.example.com","v0.gadgets.example.com"]}}`)
 	run := w.Record(service1, "--export", standin.Export, "--by=resource")
 	w.kcp.Put(gadgets(standin.Originals), widget("a").Original())
@@ -132,7 +133,7 @@ func TestAChangedSchemaKeepsWhatIsPending(t *testing.T) {
 	run := w.Record(service1, "--workspace=root:web")
 	w.kcp.Put(standin.Originals, widget("a").Original())
 	run.AwaitRows("sync", "pending", "0", "1")
-	w.service.Put(standin.Published, strings.Replace(standin.PublishedResource(""), "v0.", "v1.", 1))
+	w.service.Put(standin.Published, strings.Replace(agenttest.PublishedResource(""), "v0.", "v1.", 1))
 	time.Sleep(300 * time.Millisecond)
 	w.service.Put(standin.Copies, widget("a").Copy())
 	run.Finish().Exits(0).Shows("sync", "down_count pending", "1 0")

@@ -17,9 +17,9 @@ import (
 	"github.com/charmbracelet/x/vt"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/kcp-metrics/kubectl-kcp-metrics/cmd/harness"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/cmd/internal/harness"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/cmd/internal/standin"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/format"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/standin"
 )
 
 // screen drives top through a terminal emulator.

@@ -11,8 +11,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/kcp-metrics/kubectl-kcp-metrics/cmd/harness"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/standin"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/cmd/internal/harness"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/cmd/internal/standin"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/syncer/syncagent/agenttest"
 )
 
 const pods, nodes = "/api/v1/pods", "/api/v1/nodes"
@@ -54,7 +55,7 @@ func TestPodsByWorkspaceAndNode(t *testing.T) {
 	}
 	w.service.Put(standin.Copies, widget("a").Copy())
 	for _, cluster := range []string{"web", "shop"} {
-		w.service.Put(standin.Copies, strings.Replace(standin.Widget{Cluster: cluster, Name: cluster}.Copy(), `"namespace":"`+cluster, `"namespace":"shared`, 1))
+		w.service.Put(standin.Copies, strings.Replace(agenttest.Widget{Cluster: cluster, Name: cluster}.Copy(), `"namespace":"`+cluster, `"namespace":"shared`, 1))
 	}
 	w.service.Put("/api/v1/namespaces", `{"metadata":{"name":"kcp-1","annotations":{"kcp.io/namespace-locator":"{\"cluster\":\"legacy\"}"}}}`)
 	for _, namespace := range []string{"web", "shared", "aaaaaaaaaaaaaaaa", "looks0like0an0id"} {

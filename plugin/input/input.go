@@ -20,8 +20,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/recording"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/synclog"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/input/recording"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/syncer/synclog"
 )
 
 // Stdin is the path that means standard input.

@@ -15,10 +15,10 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/exposition"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/recording"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/input/recording"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/scrape"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/synclog"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/scrape/exposition"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/syncer/synclog"
 )
 
 // Files are inputs that are read as one run.

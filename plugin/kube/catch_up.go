@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/clock"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source/clock"
 )
 
 // This file decides when a watch is up to date, so that its events can be timed.

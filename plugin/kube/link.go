@@ -11,7 +11,7 @@ import (
 
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/clock"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source/clock"
 )
 
 // This file probes the connections that carry timed watches. A probe is `OPTIONS *`, which Go's HTTP server

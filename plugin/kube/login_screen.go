@@ -10,8 +10,8 @@ import (
 
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/clock"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source/clock"
 )
 
 // This file shares the terminal between exec plugins and a full-screen program. The terminal cannot change

@@ -9,9 +9,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/clock"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/lines"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source/clock"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source/lines"
 )
 
 const (

@@ -7,9 +7,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/clock"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/task"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source/clock"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source/task"
 )
 
 // warmUp is how long a new source may be throttled before that counts as a failure.

@@ -14,9 +14,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/clock"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/lines"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source/clock"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source/lines"
 )
 
 // noticeable is how long a stream may be out of sight before that is reported as a failure.

@@ -6,7 +6,7 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/scrape"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/synclog"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/syncer/synclog"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/watch"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/workload"
 )

@@ -6,13 +6,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/standin"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/syncer/syncagent/agenttest"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/view"
 )
 
 func TestALongOutageKeepsTrueCountsAndAges(t *testing.T) {
 	const beats = 5000
-	r := newRig(t, standin.PublishedResource(""))
+	r := newRig(t, agenttest.PublishedResource(""))
 	r.synced(status(`"beat":0`))
 	for beat := 1; beat <= beats; beat++ {
 		r.copy(status(fmt.Sprintf(`"beat":%d`, beat)))

@@ -10,6 +10,8 @@ import (
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/match"
+
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/syncer/syncagent/agenttest"
 )
 
 func sidecarFirst(spec map[string]any) {
@@ -108,7 +110,7 @@ func TestTroubleShowsAlikeWhenItBeganBeforeTheRun(t *testing.T) {
 		}},
 		{name: "and its update waits", spec: `,"image":"a"`, webhook: mirrored, want: []string{"update 1m0s"}, trouble: func(w *world) { w.update(`"image":"b"`) }},
 		{name: "a tenant's labels are only labels", trouble: func(w *world) {
-			w.write(inKCP, "tenant", `{"metadata":{"labels":{"kcp.io/cluster":"b","syncagent.kcp.io/remote-object-name":"x","syncagent.kcp.io/remote-object-namespace":"y"}}}`)
+			w.write(inKCP, "tenant", `{"metadata":{"labels":{"kcp.io/cluster":"b","`+agenttest.NameKey+`":"x","`+agenttest.NamespaceKey+`":"y"}}}`)
 			w.sync()
 		}},
 	} {

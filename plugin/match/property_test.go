@@ -9,13 +9,13 @@ import (
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/match"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/standin"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/syncer/syncagent/agenttest"
 )
 
 // write is a version of an object as one side's watch shows it, at a time in milliseconds.
 type write struct {
 	at, side int
-	widget   standin.Widget
+	widget   agenttest.Widget
 	gone     bool
 	// version counts the origin's changes that it holds.
 	version int
@@ -23,7 +23,7 @@ type write struct {
 
 // simulate plays one object through a syncer that delays and coalesces. Each watch lags on its own, which reorders the two.
 func simulate(random *rand.Rand, name string) (writes []write) {
-	w := standin.Widget{Cluster: "a", Name: name}
+	w := agenttest.Widget{Cluster: "a", Name: name}
 	values := make([]int, 3)
 	var versions []write
 	for at, i, count := random.IntN(1000), 0, 1+random.IntN(8); i <= count; at, i = at+1+random.IntN(600), i+1 {
@@ -85,7 +85,7 @@ func TestSimulatedSyncer(t *testing.T) {
 			writes, want = append(writes, own...), append(want, truth(own)...)
 		}
 		slices.SortStableFunc(writes, func(a, b write) int { return a.at - b.at })
-		r, now := newRig(t, standin.PublishedResource(projection)).listEmpty(), 0
+		r, now := newRig(t, agenttest.PublishedResource(projection)).listEmpty(), 0
 		for _, w := range writes {
 			object := w.widget.Copy()
 			if w.side < 0 {
@@ -109,9 +109,9 @@ func TestSimulatedSyncer(t *testing.T) {
 func TestChaosLeavesNothingBehind(t *testing.T) {
 	for seed := range uint64(2000) {
 		random := rand.New(rand.NewPCG(seed, 1))
-		r := newRig(t, standin.PublishedResource(projection), standin.PublishedResource(goldOnly)).listEmpty()
+		r := newRig(t, agenttest.PublishedResource(projection), agenttest.PublishedResource(goldOnly)).listEmpty()
 		for range 150 {
-			w := standin.Widget{
+			w := agenttest.Widget{
 				Cluster: "a", Name: fmt.Sprint(random.IntN(2)), Life: random.IntN(8) / 7, Deleting: random.IntN(6) == 0, Unpicked: random.IntN(4) == 0,
 				Spec: fmt.Sprintf(`"size":%d,"color":"%d"`, random.IntN(3), random.IntN(2)), Status: fmt.Sprintf(`"n":%d`, random.IntN(3)),
 				Labels: []string{"", `"tier":"gold"`}[random.IntN(2)],

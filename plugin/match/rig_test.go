@@ -12,11 +12,11 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/latency"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/match"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/standin"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor/latency"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/syncer/syncagent"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/syncer/syncagent/agenttest"
 )
 
 const (
@@ -201,13 +201,13 @@ func (r *rig) after(ms int) *rig {
 	return r
 }
 
-func (r *rig) kcp(w standin.Widget)      { r.see(inKCP, w.Original(), false) }
-func (r *rig) kcpGone(w standin.Widget)  { r.see(inKCP, w.Original(), true) }
-func (r *rig) copy(w standin.Widget)     { r.see(0, w.Copy(), false) }
-func (r *rig) copyGone(w standin.Widget) { r.see(0, w.Copy(), true) }
+func (r *rig) kcp(w agenttest.Widget)      { r.see(inKCP, w.Original(), false) }
+func (r *rig) kcpGone(w agenttest.Widget)  { r.see(inKCP, w.Original(), true) }
+func (r *rig) copy(w agenttest.Widget)     { r.see(0, w.Copy(), false) }
+func (r *rig) copyGone(w agenttest.Widget) { r.see(0, w.Copy(), true) }
 
 // synced starts the run with an object that is the same on both sides.
-func (r *rig) synced(w standin.Widget) {
+func (r *rig) synced(w agenttest.Widget) {
 	r.listKCP(w.Original())
 	r.listService(0, w.Copy())
 	r.after(10_000)

@@ -8,29 +8,29 @@ import (
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/match"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/standin"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/syncer/syncagent/agenttest"
 )
 
-func spec(members string) standin.Widget {
-	return standin.Widget{Cluster: "a", Name: "w", Spec: members}
+func spec(members string) agenttest.Widget {
+	return agenttest.Widget{Cluster: "a", Name: "w", Spec: members}
 }
 
-func status(members string) standin.Widget {
+func status(members string) agenttest.Widget {
 	w := spec(`"size":1`)
 	w.Status = members
 	return w
 }
 
-func edited(w standin.Widget, edit func(*standin.Widget)) standin.Widget {
+func edited(w agenttest.Widget, edit func(*agenttest.Widget)) agenttest.Widget {
 	edit(&w)
 	return w
 }
 
 var (
 	size1, size2, size3 = spec(`"size":1`), spec(`"size":2`), spec(`"size":3`)
-	deleting            = edited(size1, func(w *standin.Widget) { w.Deleting = true })
-	reborn              = edited(size2, func(w *standin.Widget) { w.Life = 1 })
-	gold                = edited(size1, func(w *standin.Widget) { w.Labels = `"tier":"gold"` })
+	deleting            = edited(size1, func(w *agenttest.Widget) { w.Deleting = true })
+	reborn              = edited(size2, func(w *agenttest.Widget) { w.Life = 1 })
+	gold                = edited(size1, func(w *agenttest.Widget) { w.Labels = `"tier":"gold"` })
 )
 
 const goldOnly = `,"filter":{"resource":{"matchLabels":{"tier":"gold"}}}`
@@ -52,7 +52,7 @@ func run(t *testing.T, scenarios []scenario) {
 			}
 			var resources []string
 			for _, more := range s.published {
-				resources = append(resources, standin.PublishedResource(more))
+				resources = append(resources, agenttest.PublishedResource(more))
 			}
 			r := newRig(t, resources...)
 			s.play(r)
@@ -82,7 +82,7 @@ func TestWhatLands(t *testing.T) {
 			r.kcp(size2)
 			r.after(100).kcp(deleting)
 			r.after(50).copy(deleting)
-			r.after(10).copy(edited(deleting, func(w *standin.Widget) { w.Status = `"phase":"Deleting"` }))
+			r.after(10).copy(edited(deleting, func(w *agenttest.Widget) { w.Status = `"phase":"Deleting"` }))
 			r.after(9000).copyGone(deleting)
 			r.after(10).kcpGone(deleting)
 		}},
@@ -122,7 +122,7 @@ func TestWhatLands(t *testing.T) {
 		}},
 		{name: "labels, removed fields and empty objects go down", ended: []string{"update landed 10", "update landed 20", "update landed 30"}, play: func(r *rig) {
 			r.synced(size1)
-			for i, w := range []standin.Widget{gold, spec(``), spec(`"tls":{}`)} {
+			for i, w := range []agenttest.Widget{gold, spec(``), spec(`"tls":{}`)} {
 				r.after(1000).kcp(w)
 				r.after(10 * (i + 1)).copy(w)
 			}
@@ -145,8 +145,8 @@ func TestWhatLands(t *testing.T) {
 			r.after(5000).copy(size2)
 		}},
 		{name: "equal names in two workspaces, and cluster-scoped", ended: []string{"create landed 70"}, pending: []string{"create service0", "create service0"}, play: func(r *rig) {
-			other := edited(size1, func(w *standin.Widget) { w.Cluster = "b" })
-			global := edited(size1, func(w *standin.Widget) { w.Namespace = "-" })
+			other := edited(size1, func(w *agenttest.Widget) { w.Cluster = "b" })
+			global := edited(size1, func(w *agenttest.Widget) { w.Namespace = "-" })
 			r.listEmpty().kcp(size1)
 			r.kcp(other)
 			r.after(30).kcp(global)
@@ -224,7 +224,7 @@ func TestWhatIsDropped(t *testing.T) {
 }
 
 func TestStartAndGaps(t *testing.T) {
-	other := func(name string, w standin.Widget) standin.Widget {
+	other := func(name string, w agenttest.Widget) agenttest.Widget {
 		w.Name = name
 		return w
 	}
@@ -314,7 +314,7 @@ func TestWhoOwes(t *testing.T) {
 		{name: "two services each take a part", published: []string{goldOnly, `,"filter":{"resource":{"matchExpressions":[{"key":"tier","operator":"DoesNotExist"}]}}`},
 			pending: []string{"create service1"}, ended: []string{"create landed 20"}, play: func(r *rig) {
 				r.listEmpty().kcp(gold)
-				r.kcp(edited(size1, func(w *standin.Widget) { w.Name = "plain" }))
+				r.kcp(edited(size1, func(w *agenttest.Widget) { w.Name = "plain" }))
 				r.after(20).copy(gold)
 			}},
 		{name: "an object counts from when the filter takes it", published: []string{goldOnly}, ended: []string{"create landed 20"}, play: func(r *rig) {
@@ -327,11 +327,11 @@ func TestWhoOwes(t *testing.T) {
 		{name: "a namespace filter", published: []string{`,"filter":{"namespace":{"matchLabels":{"sync":"on"}}}`}, pending: []string{"create service0"}, play: func(r *rig) {
 			r.listEmpty().SawNamespaces([]match.Namespace{{Cluster: "a", Name: "default"}, {Cluster: "a", Name: "off", RefusedBy: 1}}, nil, r.now)
 			r.kcp(size1)
-			r.kcp(edited(size1, func(w *standin.Widget) { w.Namespace = "off" }))
+			r.kcp(edited(size1, func(w *agenttest.Widget) { w.Namespace = "off" }))
 		}},
 		{name: "an object that is seen before its namespace", published: []string{`,"filter":{"namespace":{"matchLabels":{"sync":"on"}}}`}, ended: []string{"create landed 25"}, play: func(r *rig) {
 			r.listEmpty().kcp(size1)
-			r.kcp(edited(size1, func(w *standin.Widget) { w.Namespace = "off" }))
+			r.kcp(edited(size1, func(w *agenttest.Widget) { w.Namespace = "off" }))
 			r.SawNamespaces([]match.Namespace{{Cluster: "a", Name: "default"}, {Cluster: "a", Name: "off", RefusedBy: 1}}, nil, r.after(5).now)
 			r.after(20).copy(size1)
 		}},
@@ -347,7 +347,7 @@ func TestWhoOwes(t *testing.T) {
 		}},
 		{name: "the service has only another agent's copies", play: func(r *rig) {
 			r.listKCP(size1.Original())
-			r.listService(0, strings.Replace(edited(size1, func(w *standin.Widget) { w.Cluster = "b" }).Copy(), `"agent"`, `"another"`, 1))
+			r.listService(0, strings.Replace(edited(size1, func(w *agenttest.Widget) { w.Cluster = "b" }).Copy(), `"agent"`, `"another"`, 1))
 		}},
 		{name: "its PublishedResource goes", ended: []string{"create unwatched"}, play: func(r *rig) {
 			r.listEmpty().kcp(size1)
@@ -357,24 +357,24 @@ func TestWhoOwes(t *testing.T) {
 }
 
 func TestKCPAlone(t *testing.T) {
-	fresh := edited(size1, func(w *standin.Widget) { w.Unpicked = true })
+	fresh := edited(size1, func(w *agenttest.Widget) { w.Unpicked = true })
 	run(t, []scenario{
 		{name: "pickup and round trip", published: []string{}, ended: []string{"pickup landed 15", "round_trip landed 215"}, play: func(r *rig) {
 			r.listEmpty().kcp(fresh)
 			r.after(15).kcp(size1)
 			r.after(10).kcp(status(`"phase":""`))
 			r.after(190).kcp(status(`"phase":"Ready"`))
-			r.after(100).kcp(edited(status(`"phase":"Ready"`), func(w *standin.Widget) { w.Generation, w.Spec = 2, `"size":2` }))
+			r.after(100).kcp(edited(status(`"phase":"Ready"`), func(w *agenttest.Widget) { w.Generation, w.Spec = 2, `"size":2` }))
 		}},
 		{name: "one that a filter skips is not, once a newer one is picked up", published: []string{}, ended: []string{"pickup landed 15"}, play: func(r *rig) {
-			newer := edited(fresh, func(w *standin.Widget) { w.Name, w.At = "newer", r.now.Add(time.Second) })
-			r.listEmpty().kcp(edited(fresh, func(w *standin.Widget) { w.At = r.now }))
+			newer := edited(fresh, func(w *agenttest.Widget) { w.Name, w.At = "newer", r.now.Add(time.Second) })
+			r.listEmpty().kcp(edited(fresh, func(w *agenttest.Widget) { w.At = r.now }))
 			r.after(1000).kcp(newer)
-			r.after(15).kcp(edited(newer, func(w *standin.Widget) { w.Unpicked = false }))
+			r.after(15).kcp(edited(newer, func(w *agenttest.Widget) { w.Unpicked = false }))
 		}},
 		{name: "an older one that is picked up tells nothing", published: []string{}, pending: []string{"pickup"}, play: func(r *rig) {
-			older := edited(size1, func(w *standin.Widget) { w.Name, w.At = "older", r.now.Add(-time.Hour) })
-			r.listKCP(older.Original(), edited(fresh, func(w *standin.Widget) { w.At = r.now.Add(-time.Minute) }).Original())
+			older := edited(size1, func(w *agenttest.Widget) { w.Name, w.At = "older", r.now.Add(-time.Hour) })
+			r.listKCP(older.Original(), edited(fresh, func(w *agenttest.Widget) { w.At = r.now.Add(-time.Minute) }).Original())
 		}},
 		{name: "a create that is not picked up is pending", published: []string{}, pending: []string{"pickup"}, play: func(r *rig) { r.listEmpty().kcp(fresh) }},
 	})
@@ -390,7 +390,7 @@ func TestStatusGoesDownWithoutItsSubresource(t *testing.T) {
 }
 
 func TestDeepNestingIsComparedAsAWhole(t *testing.T) {
-	deep := func(leaf string) standin.Widget {
+	deep := func(leaf string) agenttest.Widget {
 		return spec(`"a":` + strings.Repeat("[", 200_000) + leaf + strings.Repeat("]", 200_000))
 	}
 	run(t, []scenario{{name: "and still lands", ended: []string{"update landed 10"}, play: func(r *rig) {

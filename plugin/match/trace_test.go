@@ -12,10 +12,10 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/gate"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/standin"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/syncer/syncagent/agenttest"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/view"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/view/gate"
 )
 
 // The traces were captured from kcp and api-syncagent. A separate program worked out their expected values.
@@ -33,7 +33,7 @@ func replayTrace(t *testing.T, name string) *monitor.Snapshot {
 	if err != nil {
 		t.Fatal(err)
 	}
-	r := newRig(t, standin.PublishedResource(map[string]string{"projected": projection}[name])).listEmpty()
+	r := newRig(t, agenttest.PublishedResource(map[string]string{"projected": projection}[name])).listEmpty()
 	r.layout.Agent = "lab"
 	r.Arrange(r.layout, r.now)
 	for lines := bufio.NewScanner(text); lines.Scan(); {

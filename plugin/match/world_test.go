@@ -21,12 +21,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	openapi "k8s.io/kube-openapi/pkg/validation/spec"
 
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/standin"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/syncer/syncagent/agenttest"
 )
 
 // This file plays both API servers and api-syncagent for one object. Kubernetes' own library keeps its managedFields.
 
-const agentFinalizer = "syncagent.kcp.io/cleanup"
+const agentFinalizer = agenttest.Finalizer
 
 // widgetSchema takes any spec and status, and spec.ports is a list whose items are owned one by one.
 const widgetSchema = `{"type":"object","x-kubernetes-preserve-unknown-fields":true,
@@ -81,7 +81,7 @@ type world struct {
 
 func newWorld(tb testing.TB, published string) *world {
 	tb.Helper()
-	w := &world{rig: newRig(tb, standin.PublishedResource(published)), objects: map[int]*object{}}
+	w := &world{rig: newRig(tb, agenttest.PublishedResource(published)), objects: map[int]*object{}}
 	w.bound["a"] = testShard
 	return w
 }
@@ -186,11 +186,11 @@ func (w *world) pass() bool {
 	if origin == nil {
 		return false
 	}
-	labels := map[string]string{"syncagent.kcp.io/remote-object-cluster": "a", "syncagent.kcp.io/agent-name": "agent"}
+	labels := map[string]string{agenttest.ClusterKey: "a", agenttest.AgentName: "agent"}
 	maps.Copy(labels, origin.GetLabels())
 	wanted := text(&object{Object: map[string]any{"spec": origin.Object["spec"], "metadata": map[string]any{
 		"name": "copy", "namespace": "a", "labels": labels,
-		"annotations": map[string]string{"syncagent.kcp.io/remote-object-name": "w", "syncagent.kcp.io/remote-object-namespace": "default"},
+		"annotations": map[string]string{agenttest.NameKey: "w", agenttest.NamespaceKey: "default"},
 	}}})
 	switch {
 	case origin.GetDeletionTimestamp() != nil && copied != nil:

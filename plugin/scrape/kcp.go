@@ -8,7 +8,7 @@ import (
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/task"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source/task"
 )
 
 // shardsEvery is how often the shards are listed again.

@@ -12,10 +12,10 @@ import (
 
 	dto "github.com/prometheus/client_model/go"
 
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/clock"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/exposition"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/scrape/exposition"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source/clock"
 )
 
 // lastScrapeTimeout bounds the scrape at the end of a run.

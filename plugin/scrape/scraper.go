@@ -9,7 +9,7 @@ import (
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/task"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source/task"
 )
 
 // ErrFinished is the cause of a context's end that asks for one last scrape, so that rates cover the whole run.

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/series"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor/series"
 )
 
 // This file reads Karpenter's families, under their old names and their new.

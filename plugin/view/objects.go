@@ -7,7 +7,7 @@ import (
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/format"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/latency"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor/latency"
 )
 
 // Objects names what is pending or otherwise amiss, and what was slowest.

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/format"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/latency"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor/latency"
 )
 
 // place is a namespace of a service cluster, with the workspace that it belongs to, if that is certain.

@@ -4,7 +4,7 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/series"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor/series"
 )
 
 // sharesOf returns how much each target counts in a sum of rates. A run that forgets

@@ -8,8 +8,8 @@ import (
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/format"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/latency"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/series"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor/latency"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor/series"
 )
 
 // syncFact is one thing that is known of a workspace: that it is watched, a count of its objects,

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/format"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/series"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor/series"
 )
 
 func known(sum series.Sum) format.Value { return format.NumIf(sum.Value, sum.Known) }

@@ -5,12 +5,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/clock"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/match"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/standin"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source/clock"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/syncer/syncagent"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/syncer/syncagent/agenttest"
 )
 
 func TestFallingBehindIsToldAndGivesNoSample(t *testing.T) {
@@ -22,7 +22,7 @@ func TestFallingBehindIsToldAndGivesNoSample(t *testing.T) {
 			late++
 		}
 	}}
-	line := `{"object":` + standin.Widget{Cluster: "a", Name: "w"}.Original() + `}`
+	line := `{"object":` + agenttest.Widget{Cluster: "a", Name: "w"}.Original() + `}`
 	go func() {
 		defer close(q.work)
 		// One more than fits makes the reader wait, and what it reads after that was stamped too late.

@@ -8,8 +8,8 @@ import (
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source/task"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/syncer/syncagent"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/task"
 )
 
 // Watcher follows exports and the service clusters that serve them.

@@ -7,7 +7,7 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/scrape"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/task"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source/task"
 )
 
 // Cluster reads one service cluster.

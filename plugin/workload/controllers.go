@@ -8,7 +8,7 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/scrape"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/task"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source/task"
 )
 
 // This file finds Karpenter and Karmada. Both bind their pod's IP, so they are read through the pod proxy.

@@ -1,0 +1,99 @@
+//go:build bench
+
+package bench
+
+import (
+	"bufio"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/kcp-metrics/kubectl-kcp-metrics/cmd/internal/harness"
+)
+
+const fixtures = "../../kubectl-kcp_metrics/testdata/"
+
+// grownScrape grows a capture of kcp v0.11 as kcp v0.30 grows: by two work queues for each workspace. The result is synthetic.
+func grownScrape(b *testing.B, workspaces int) string {
+	b.Helper()
+	capture := harness.ReadFile(b, "testdata/kcp-v0.11.prom.gz")
+	model := regexp.MustCompile(`quota-[0-9a-z]{16}`).FindString(capture)
+	grown := regexp.MustCompile(`(?m)(^.*`+model+`.*\n)+`).ReplaceAllStringFunc(capture, func(block string) string {
+		var text strings.Builder
+		for i := range 2 * workspaces {
+			text.WriteString(strings.ReplaceAll(block, model, fmt.Sprintf("%s-%016x", []string{"gc", "quota"}[i/workspaces], uint64(i%workspaces+1)*0x9e3779b97f4a7c15)))
+		}
+		return text.String() + block
+	})
+	return harness.WriteFile(b, "large.prom", grown)
+}
+
+func BenchmarkScrape(b *testing.B) {
+	plugin, peer := harness.Built(b), harness.Program(b, "prom2json")
+	for _, size := range []struct {
+		name               string
+		workspaces, rounds int
+	}{{"capture", 0, 11}, {"large", 3000, 11}, {"ten-times", 30_000, 3}} {
+		file := grownScrape(b, size.workspaces)
+		for _, line := range []string{"raw -o json", "components", "controllers"} {
+			b.Run(size.name+"/"+line, func(b *testing.B) {
+				against(b, size.rounds, command(plugin, strings.Fields("dump "+line+" --from "+file)...), command(peer, file))
+			})
+		}
+	}
+}
+
+// grownLog repeats a captured log, later each time and for other workspaces, and returns its path and its number of lines.
+func grownLog(b *testing.B, name string, rounds int) (string, float64) {
+	b.Helper()
+	capture := slices.Collect(strings.Lines(harness.ReadFile(b, fixtures+name+".log.gz")))
+	path := filepath.Join(b.TempDir(), name+".log")
+	file, err := os.Create(path)
+	if err != nil {
+		b.Fatal(err)
+	}
+	defer file.Close()
+	out := bufio.NewWriter(file)
+	defer out.Flush()
+	for round := range rounds {
+		later := time.Duration(round) * time.Minute
+		for _, line := range capture {
+			line = strings.ReplaceAll(strings.ReplaceAll(line, "1a9bqwmewe90wc6q", fmt.Sprintf("%016d", round%500)), "2etm9h354z47", fmt.Sprintf("%012d", round%500))
+			if at, err := time.Parse("0102 15:04:05", line[1:14]); err == nil {
+				line = line[:1] + at.Add(later).Format("0102 15:04:05") + line[14:]
+			} else if ts := gjson.Get(line, "ts"); ts.Exists() {
+				line = strings.Replace(line, ts.Raw, strconv.FormatFloat(ts.Num+float64(later.Milliseconds()), 'f', 4, 64), 1)
+			}
+			out.WriteString(line)
+		}
+	}
+	return path, float64(rounds * len(capture))
+}
+
+func BenchmarkLog(b *testing.B) {
+	const rounds = 1825 // 500 MB of JSON
+	plugin, jq := harness.Built(b), harness.Program(b, "jq")
+	json, jsonLines := grownLog(b, "json", rounds)
+	text, textLines := grownLog(b, "text", rounds)
+	c := measure(b, 3, command(plugin, "dump", "--from", json), command(plugin, "dump", "--from", text), command(jq, "-c", ".msg", json))
+	report(b, map[string]float64{
+		"s": c[0].seconds, "MB": max(c[0].megabytes, c[1].megabytes), "peer-s": c[2].seconds, "times-as-fast": c[2].seconds / c[0].seconds,
+		"json-ns/line": 1e9 * c[0].seconds / jsonLines, "text-ns/line": 1e9 * c[1].seconds / textLines,
+	})
+}
+
+func BenchmarkStart(b *testing.B) {
+	for _, argument := range []string{"version", "--help"} {
+		b.Run(argument, func(b *testing.B) {
+			against(b, 31, command(harness.Built(b), argument), command(harness.Program(b, "kubectl"), "version", "--client"))
+		})
+	}
+}

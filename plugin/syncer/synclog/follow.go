@@ -1,0 +1,171 @@
+package synclog
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"maps"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source/lines"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source/task"
+)
+
+const (
+	podPrefix = "kcp-syncer-"
+	container = "kcp-syncer"
+	// lookBack is how much of the log from before the run is read, to know what is stuck already.
+	// It is longer than the longest pause between a work queue's retries.
+	lookBack = 20 * time.Minute
+)
+
+// Follower follows the logs of syncer pods.
+type Follower struct {
+	env kube.Env
+
+	mu      sync.Mutex
+	matcher *Matcher
+}
+
+// NewFollower returns a follower that tells found of each logical cluster that it meets.
+func NewFollower(env kube.Env, found func(cluster string)) *Follower {
+	m := NewMatcher(env.Sink)
+	m.from, m.found = env.Clock.Now(), found
+	return &Follower{env: env, matcher: m}
+}
+
+// Start announces the search in a service cluster, and returns the function that follows its syncers.
+func (f *Follower) Start(in *kube.Cluster) func(context.Context) {
+	search := f.env.Announce(event.Health{Area: event.AreaSync, Name: "kcp-syncer pods in " + in.Name(), Helper: true, Optional: true})
+	return func(ctx context.Context) {
+		var streams task.Set[string]
+		defer streams.Wait()
+		pods := map[string]kube.Meta{}
+		kube.Follow(ctx, f.env, in.Pods("app"), search.ReportFailure, func(u kube.Update[kube.Pod]) {
+			if u.Whole {
+				clear(pods)
+			}
+			for _, pod := range u.Items {
+				if strings.HasPrefix(pod.Metadata.Name, podPrefix) && pod.Running() {
+					pods[pod.Key()] = pod.Metadata
+				}
+			}
+			for _, pod := range u.Removed {
+				delete(pods, pod.Key())
+			}
+			streams.Keep(ctx, slices.Sorted(maps.Keys(pods)), func(key string) func(context.Context) { return f.stream(in, pods[key]) })
+			if len(pods) == 0 {
+				search.Report(kube.Absent("none was found; only kcp up to v0.11 has them"))
+			} else {
+				search.Report(nil)
+			}
+		})
+	}
+}
+
+// stream is one pod's log, across broken connections and restarts of its container.
+type stream struct {
+	*Follower
+	log    kube.Endpoint
+	path   string
+	parser parser
+	clock  nodeClock
+	// last is the kubelet's stamp of the last line taken, and atLast the number of lines with that stamp.
+	last   time.Time
+	atLast int
+}
+
+func (f *Follower) stream(in *kube.Cluster, pod kube.Meta) func(context.Context) {
+	source := f.env.Announce(event.Health{Area: event.AreaSync, Name: "log of " + pod.Name + " in " + in.Name()})
+	s := &stream{Follower: f, log: in.Server(), path: kube.CorePath(pod.Namespace, "pods/"+pod.Name+"/log")}
+	s.parser.calendar.now = f.matcher.from
+	return func(ctx context.Context) {
+		defer source.Close(ctx)
+		var backoff kube.Backoff
+		s.measureClock(ctx)
+		for {
+			before := s.last
+			opened, err := s.read(ctx, "follow", func() { source.Report(nil) })
+			if ctx.Err() != nil {
+				return
+			}
+			// A stream that breaks loses nothing, as the next one takes up from its last line.
+			if !opened || errors.Is(err, errLongLine) {
+				source.Report(err)
+			}
+			if s.last.After(before) {
+				backoff = kube.Backoff{}
+			}
+			if !backoff.Wait(ctx, err) {
+				return
+			}
+			s.measureClock(ctx)
+			_, _ = s.read(ctx, "previous", func() {}) // fails unless the container has restarted
+		}
+	}
+}
+
+// read takes the lines that are new. mode is "follow" or "previous".
+func (s *stream) read(ctx context.Context, mode string, opened func()) (bool, error) {
+	query := url.Values{"container": {container}, mode: {"true"}, "timestamps": {"true"}}
+	if s.last.IsZero() {
+		// The node's clock may be far from the plugin's, so the time is given as an age.
+		query.Set("sinceSeconds", strconv.Itoa(int((s.env.Clock.Now().Sub(s.matcher.from) + lookBack).Seconds())))
+	} else {
+		query.Set("sinceTime", s.last.UTC().Format(time.RFC3339))
+	}
+	in, err := s.log.Open(ctx, s.path+"?"+query.Encode(), "*/*")
+	if err != nil {
+		return false, err
+	}
+	defer in.Close()
+	opened()
+	scanner, seen := lines.Scan(in, lines.Options{Longest: LongestLine, Blocks: true}), s.atLast
+	for scanner.Scan() {
+		s.mu.Lock()
+		arrived := s.env.Clock.Now()
+		for line := range strings.Lines(scanner.Text()) {
+			s.take(line, arrived, &seen)
+		}
+		s.matcher.noteQuiet(s.env.Clock.Now())
+		s.mu.Unlock()
+	}
+	if errors.Is(scanner.Err(), bufio.ErrTooLong) {
+		return true, errLongLine
+	}
+	return true, scanner.Err()
+}
+
+// take pairs a line, unless it was taken before: sinceTime counts in whole seconds, so a new stream repeats some.
+func (s *stream) take(line string, arrived time.Time, seen *int) {
+	stamp, line, _ := strings.Cut(line, " ")
+	at, err := time.Parse(time.RFC3339Nano, stamp)
+	switch {
+	case err != nil || at.Before(s.last):
+		return
+	case at.After(s.last):
+		s.last, s.atLast, *seen = at, 0, 0
+	case *seen > 0:
+		*seen--
+		return
+	}
+	s.atLast++
+	s.correctClock(at, arrived)
+	var e entry
+	if s.parser.parse(line, &e) {
+		// klog writes local time. The kubelet's stamp tells the zone.
+		e.at = e.at.Add(at.Sub(e.at).Round(15 * time.Minute))
+		if e.at.After(at) { // it cannot have been written after the kubelet read it
+			e.at = at.Truncate(time.Microsecond)
+		}
+		e.at, e.clock = e.at.Add(-s.clock.offset), &s.clock
+		s.matcher.take(&e)
+	}
+}
