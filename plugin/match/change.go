@@ -24,6 +24,10 @@ const (
 	arrivedWithOthers
 )
 
+func (s state) String() string {
+	return [...]string{"waiting", "undone", "stranded", "passed over", "ahead of its origin", "ahead of its origin"}[s]
+}
+
 // change is a change that has not ended.
 type change struct {
 	op    event.Op
@@ -45,8 +49,6 @@ type change struct {
 	id            uint64
 	shownWithCopy bool
 }
-
-func (c *change) moveTo(s state, since Moment) { c.state, c.since = s, since }
 
 // ending reports whether the change ends when the grace is over, unless it lands first.
 func (c *change) ending() bool { return c.state == undone || c.state == stranded }

@@ -42,13 +42,13 @@ func (p pair) compare(unseen Moment) {
 	switch {
 	case origin.deletion != nil:
 		if p.copy.alive() && !p.down.has(event.Delete) {
-			p.down.open = append(p.down.open, &change{op: event.Delete, start: unseen.narrowed(origin.deletion.at, p.o.shard.skew)})
+			p.open(&p.down, &change{op: event.Delete, start: unseen.narrowed(origin.deletion.at, p.o.shard.skew)}, "the origin is being deleted, and the copy is not")
 		}
 	case !p.copy.alive():
 		if p.recall().copyWent != 0 {
 			p.m.recheck(p.o, unseen.latest) // for missCopy
 		} else if !p.down.has(event.Create) {
-			p.down.open = slices.Insert(p.down.open, 0, &change{op: event.Create, start: p.missingSince(unseen)})
+			p.openFirst(&p.down, &change{op: event.Create, start: p.missingSince(unseen)}, "the origin has no copy")
 		}
 	default:
 		p.compareSpec(unseen)
@@ -91,7 +91,7 @@ func (p pair) missCopy(now instant) {
 		p.m.recheck(p.o, now)
 		return
 	}
-	p.down.open = slices.Insert(p.down.open, 0, &change{op: event.Create, start: Moment{went, went, event.CopyDeleted}})
+	p.openFirst(&p.down, &change{op: event.Create, start: Moment{went, went, event.CopyDeleted}}, "the copy was deleted, and the origin stays")
 }
 
 // compareSpec opens a change for what the syncer has yet to write on the copy.
@@ -129,7 +129,7 @@ func (p pair) compareSpec(unseen Moment) {
 	if c.op == event.Update && (removed || severalWrites) {
 		c.start.earliest = min(c.start.earliest, lastSync.earliest)
 	}
-	p.down.open = slices.Insert(p.down.open, 0, c)
+	p.openFirst(&p.down, c, "fields differ, and the syncer has not written since the origin did")
 }
 
 // unsynced returns what a syncer would have to write to make the copy hold the origin's fields. It leaves out
@@ -231,7 +231,7 @@ func (p pair) compareStatus(unseen Moment) {
 	if mayRepeat(lastSync, start, unseen) {
 		start.earliest = lastSync.earliest
 	}
-	p.up.open = append(p.up.open, &change{op: event.Status, start: start, edits: edits})
+	p.open(&p.up, &change{op: event.Status, start: start, edits: edits}, "the status differs")
 }
 
 // mayRepeat reports whether a write that is still pending may be the last of a steady beat, whose first is older.

@@ -30,9 +30,9 @@ func (p pair) changedInKCPOnly(old version, now Moment) {
 	case !origin.alive():
 		p.dropAll(now)
 	case old.exists && len(diff(old.up, origin.up)) > 0:
-		p.land(&p.up, len(p.up.open), now, nil)
+		p.land(&p.up, len(p.up.open), landing{at: now, why: "the status changed"})
 	case now.exact() && (!old.exists || old.generation != origin.generation):
-		p.up.open = append(p.up.open, &change{op: event.RoundTrip, start: now, optional: true})
+		p.open(&p.up, &change{op: event.RoundTrip, start: now, optional: true}, "the generation changed")
 		p.limit(&p.up)
 	}
 }
@@ -58,7 +58,7 @@ func (p pair) followPickup(old version, now Moment) {
 	switch {
 	case origin.pickedUp:
 		delete(shard.unpicked, p.o)
-		p.land(&p.down, len(p.down.open), now, nil)
+		p.land(&p.down, len(p.down.open), landing{at: now, why: "the syncer added its finalizer"})
 	case !origin.alive():
 		delete(shard.unpicked, p.o)
 	case !old.exists:
@@ -71,16 +71,17 @@ func (p pair) awaitPickup(start Moment) {
 		p.o.shard.unpicked = map[*object]bool{}
 	}
 	p.o.shard.unpicked[p.o] = true
-	p.down.open = []*change{{op: event.Pickup, start: start}}
+	p.open(&p.down, &change{op: event.Pickup, start: start}, "the origin lacks the syncer's finalizer")
 }
 
 // passOver stops counting as pending the objects that have waited for their pickup while newer ones got theirs.
 func (m *Matcher) passOver(now instant) {
 	for _, shard := range m.shards {
 		for o := range shard.unpicked {
-			pickup := o.links[0].down.open[0]
+			p := pair{&o.links[0], m, o, 0}
+			pickup := p.down.open[0]
 			if now-pickup.start.latest >= longestFlap && shard.newestPickup.after(o.origin.creation()) {
-				pickup.moveTo(passedOver, exactly(now))
+				p.moveTo(pickup, passedOver, exactly(now), "a newer object was picked up")
 				m.passedOver++
 				delete(shard.unpicked, o)
 				m.review(o, now)

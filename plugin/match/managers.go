@@ -184,6 +184,11 @@ const (
 	anotherManager
 )
 
+// landingCause says why a write landed a change.
+func (w writer) landingCause() string {
+	return [...]string{"its fields were removed on the other side", "the syncer wrote it, or a later change", "another manager wrote the same values"}[w]
+}
+
 // writerOf tells who made the edits that lie between two versions of an object, in its status or in the rest.
 func (o *ownership) writerOf(edits []edit, old, now version, status bool) writer {
 	syncer := o.syncerOn(now)

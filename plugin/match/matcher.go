@@ -21,6 +21,8 @@ type Config struct {
 	NextID func() uint64
 	// ShardOf returns the shard on which a workspace is bound to the export, or "".
 	ShardOf func(cluster string) string
+	// Trace, if set, is told each step of each change, as for klog.InfoS.
+	Trace func(message string, keysAndValues ...any)
 }
 
 // Matcher follows one resource of one export. It is not safe for concurrent use.

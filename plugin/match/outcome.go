@@ -13,8 +13,16 @@ import (
 // longestFlap is how soon a change must be undone for a healthy syncer to miss it. One that waited longer is dropped.
 const longestFlap = second
 
+// landing is the evidence that changes have reached the other side.
+type landing struct {
+	at Moment
+	// written holds the edits of the write, if one was seen.
+	written []edit
+	why     string
+}
+
 // land ends the first changes of a flow. An optional one is timed only if the write was to one of its own fields.
-func (p pair) land(f *flow, count int, now Moment, written []edit) {
+func (p pair) land(f *flow, count int, l landing) {
 	if count == 0 {
 		return
 	}
@@ -23,17 +31,17 @@ func (p pair) land(f *flow, count int, now Moment, written []edit) {
 		switch {
 		case c.state == undone && !tookUndone:
 			p.expired(c) // the syncer went straight to a later change
-		case c.optional && c.op != event.RoundTrip && !slices.ContainsFunc(c.edits, func(e edit) bool { return touches(written, e.path) }):
-			p.untimed(c, event.Mutated, now)
+		case c.optional && c.op != event.RoundTrip && !slices.ContainsFunc(c.edits, func(e edit) bool { return touches(l.written, e.path) }):
+			p.untimed(c, event.Mutated, l.at)
 		default:
-			p.landed(c, now)
+			p.landed(c, l.at, l.why)
 		}
 	}
 	f.remove(0, count)
 	if tookUndone { // so what undid it must be synced after all
 		for _, c := range f.open {
 			if c.state == undone {
-				c.moveTo(waiting, now)
+				p.moveTo(c, waiting, l.at, "the other side took the change that it undid")
 			}
 		}
 	}
@@ -43,7 +51,7 @@ func (p pair) land(f *flow, count int, now Moment, written []edit) {
 func (p pair) strand(f *flow, now Moment) {
 	for _, c := range f.open {
 		if !c.ending() {
-			c.moveTo(stranded, now)
+			p.moveTo(c, stranded, now, "its origin or its copy is going")
 			p.m.recheck(p.o, now.latest)
 		}
 	}
@@ -74,7 +82,7 @@ func (p pair) dropAll(now Moment) {
 	for _, f := range []*flow{&p.down, &p.up} {
 		for _, c := range f.open {
 			if !c.ending() {
-				c.moveTo(stranded, now)
+				p.moveTo(c, stranded, now, "its origin is no longer synced")
 			}
 		}
 		p.expire(f, len(f.open))
@@ -104,11 +112,13 @@ func (p pair) expired(c *change) {
 	case c.state == undone && c.since.latest-c.start.latest < longestFlap:
 		p.untimed(c, event.Undone, c.since)
 	default:
+		p.trace("dropped", c, "it stayed "+c.state.String())
 		p.end(c, event.Dropped, "", c.since)
 	}
 }
 
-func (p pair) landed(c *change, now Moment) {
+func (p pair) landed(c *change, now Moment, why string) {
+	p.trace("landed", c, why)
 	c.counts = true
 	if c.start.exact() && c.start.earliest-now.latest > guessWindow {
 		c.start = Moment{now.latest - (c.start.latest - now.latest), c.start.latest, event.SeenLate} // so its own event was held up
@@ -126,7 +136,10 @@ func (p pair) needless(c *change) {
 	p.untimed(c, event.Needless, c.start)
 }
 
-func (p pair) untimed(c *change, why event.Reason, now Moment) { p.end(c, event.Untimed, why, now) }
+func (p pair) untimed(c *change, why event.Reason, now Moment) {
+	p.trace("untimed", c, string(why))
+	p.end(c, event.Untimed, why, now)
+}
 
 // end tells the sink how a change ended, and those that were folded into it.
 func (p pair) end(c *change, outcome event.Outcome, why event.Reason, now Moment) {

@@ -101,7 +101,8 @@ func (p pair) created(op event.Op, now Moment) {
 		p.down.noteEarly(diff(p.o.origin.down, p.copy.down), arrivedWithOthers, exactly(copyCame)) // the copy may be newer still
 		p.past = nil
 		c.op = event.Create
-		p.landed(c, seenFirst(exactly(copyCame)))
+		p.trace("opened", c, "the origin was created")
+		p.landed(c, seenFirst(exactly(copyCame)), "its copy was seen before the origin")
 		return
 	default:
 		c.edits, _ = p.unsynced()
@@ -116,7 +117,7 @@ func (p pair) created(op event.Op, now Moment) {
 	}
 	// While a delete is open, the copy may be about to go.
 	if !p.copy.alive() || len(c.edits) > 0 || p.down.has(event.Delete) {
-		p.down.open = append(p.down.open, c)
+		p.open(&p.down, c, "the origin was created, or came to pass a filter")
 	} else {
 		p.needless(c)
 	}
@@ -127,7 +128,7 @@ func (p pair) awaitStatus(start Moment) {
 	p.discardWaiting(&p.up, start.latest) // they are from while there was no origin
 	p.expire(&p.up, len(p.up.open))
 	if edits := differences(p.o.origin.up, p.copy.up); len(edits) > 0 {
-		p.up.open = []*change{{op: event.Status, start: start, edits: edits}}
+		p.open(&p.up, &change{op: event.Status, start: start, edits: edits}, "a new origin lacks the status of its old copy")
 	}
 }
 
@@ -137,13 +138,13 @@ func (p pair) deleted(old version, now Moment) {
 	}
 	copyWent, upToDate := p.recall().copyWent, p.down.waiting() == nil
 	p.past = nil
-	p.down.open = append(p.down.open, &change{op: event.Delete, start: now})
+	p.open(&p.down, &change{op: event.Delete, start: now}, "the origin is being deleted")
 	switch {
 	case p.copy.alive() && upToDate:
 		p.remember().synced = old.down
 	case p.copy.alive():
 	case copyWent != 0 && now.earliest-copyWent < raceWindow:
-		p.land(&p.down, len(p.down.open), seenFirst(exactly(copyWent)), nil)
+		p.land(&p.down, len(p.down.open), landing{at: seenFirst(exactly(copyWent)), why: "the copy was seen to go before the origin"})
 	case p.copy.exists: // it was on its way out already
 		last := len(p.down.open) - 1
 		p.needless(p.down.open[last])
@@ -186,7 +187,7 @@ func (p pair) copyWent(now Moment) {
 	}
 	if i := slices.IndexFunc(p.down.open, hasOp(event.Delete)); i >= 0 {
 		p.past = nil
-		p.land(&p.down, i+1, now, nil)
+		p.land(&p.down, i+1, landing{at: now, why: "the delete reached the copy"})
 		if p.o.origin.alive() { // it was made again, and the old copy's status was never for it
 			p.discardWaiting(&p.up, now.latest)
 		}
@@ -208,7 +209,7 @@ func (p pair) unlabelled() bool {
 func (p pair) landIfUnlabelled(now Moment) {
 	if p.unlabelled() {
 		now.earliest, now.latest = min(now.earliest, p.past.copyWent), p.past.copyWent
-		p.land(&p.down, len(p.down.open), now, nil)
+		p.land(&p.down, len(p.down.open), landing{at: now, why: "removing the last label took the copy out of the watch"})
 	}
 }
 
@@ -231,7 +232,7 @@ func (p pair) updated(f *flow, op event.Op, old fields, now Moment) {
 	if len(c.edits) == 0 {
 		c.edits, c.optional = edits, true
 	}
-	f.open = append(f.open, c)
+	p.open(f, c, "synced fields changed")
 	defer p.limit(f)
 	if !p.copy.exists || !p.o.origin.exists {
 		return
@@ -241,12 +242,12 @@ func (p pair) updated(f *flow, op event.Op, old fields, now Moment) {
 	switch {
 	case !backAtStart && f.arrivedFirst(c, target):
 		f.early.state = arrivedWithOthers
-		p.land(f, len(f.open), seenFirst(f.early.since), f.early.edits)
+		p.land(f, len(f.open), landing{seenFirst(f.early.since), f.early.edits, "the syncer's write was seen before the change"})
 	case c.optional:
 	case backAtStart || p.leavesNothingToSync(f, waiting):
 		p.undo(f, waiting, now)
 	case !now.exact() && p.landedUnseen(f, c):
-		p.land(f, len(f.open), seenFirst(now), nil)
+		p.land(f, len(f.open), landing{at: seenFirst(now), why: "the syncer has written since"})
 	}
 }
 
@@ -273,7 +274,7 @@ func (p pair) undo(f *flow, waiting []*change, now Moment) {
 		return
 	}
 	for _, c := range waiting {
-		c.moveTo(undone, now)
+		p.moveTo(c, undone, now, "the other side has what its origin has now")
 	}
 	p.m.recheck(p.o, now.latest)
 }
@@ -321,7 +322,7 @@ func (p pair) written(f *flow, old, next version, now Moment) {
 	}
 	if count > 0 {
 		p.expire(f, from)
-		p.land(f, count, now, w.edits)
+		p.land(f, count, landing{now, w.edits, w.by.landingCause()})
 	}
 }
 

@@ -70,7 +70,7 @@ func NewLab(tb testing.TB, shards, services int) *Lab {
 		service.discovery("")
 		service.Document("/openapi/v3/apis/example.com/v1", `{"components":{"schemas":{"com.example.v1.Widget":{`+
 			`"properties":{"spec":{"properties":{"color":{"default":"blue"}}}},"x-kubernetes-group-version-kind":[{"group":"example.com","kind":"Widget"}]}}}}`)
-		service.Put(Published, PublishedResource(""))
+		service.Put(Published, agenttest.PublishedResource(""))
 		l.Context(fmt.Sprintf("service%d", i+1), service, "", "service-token")
 	}
 	l.Save()
