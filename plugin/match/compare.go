@@ -16,7 +16,7 @@ func (m *Matcher) compareAll(at instant) {
 		m.uncompared = m.uncompared || shard.listed && !shard.live
 	}
 	for _, s := range m.services {
-		s.unjudged, m.uncompared = 0, m.uncompared || s.listed && !s.live
+		s.unexplained, m.uncompared = 0, m.uncompared || s.listed && !s.live
 	}
 	for o := range m.allObjects {
 		for p := range m.pairs(o) {
@@ -99,10 +99,10 @@ func (p pair) compareSpec(unseen Moment) {
 	if slices.Equal(p.o.origin.down, p.copy.down) {
 		return
 	}
-	edits, judged := p.unsynced()
+	edits, certain := p.unsynced()
 	edits = slices.DeleteFunc(edits, func(e edit) bool { return p.down.touches(e.path) })
-	if !judged || len(edits) > 0 && p.m.syncerOn(p.copy) == "" {
-		p.service().unjudged++
+	if !certain || len(edits) > 0 && p.m.syncerOn(p.copy) == "" {
+		p.service().unexplained++
 	}
 	c := &change{op: event.Update, start: unseen}
 	var removed bool
@@ -133,21 +133,21 @@ func (p pair) compareSpec(unseen Moment) {
 }
 
 // unsynced returns what a syncer would have to write to make the copy hold the origin's fields. It leaves out
-// what others added to the copy. judged is false if a field could not be told from a default.
-func (p pair) unsynced() (edits []edit, judged bool) {
-	judged = true
+// what others added to the copy. certain is false if a field could not be told from a default.
+func (p pair) unsynced() (edits []edit, certain bool) {
+	certain = true
 	edits = slices.DeleteFunc(differences(p.copy.down, p.o.origin.down), func(e edit) bool {
 		if e.to != absent {
 			return false
 		}
 		names := p.ownedBySyncer(e.path)
 		if names != nil && names[0] != "metadata" && p.service().schema == nil {
-			judged = false
+			certain = false
 			return true
 		}
 		return names == nil || p.isDefault(e.path)
 	})
-	return edits, judged
+	return edits, certain
 }
 
 // ownedBySyncer returns the path of a field of the copy in words, if the syncer itself wrote that very field.

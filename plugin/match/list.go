@@ -41,7 +41,7 @@ func (m *Matcher) ListedCopies(index int, list List) {
 // takeList takes what differs from the last sight of a side as having happened while it was out of sight.
 func (m *Matcher) takeList(where *side, list List, wasThere func(*object) bool, saw func(Observation, Moment)) {
 	at := instantOf(list.At)
-	m.lose(where, at) // nothing is judged by half a list
+	m.lose(where, at) // half a list is not compared with the other side
 	where.skew = instant(list.Skew.Microseconds())
 	now := Moment{0, at, event.BeforeStart}
 	if where.listed {

@@ -76,8 +76,8 @@ type service struct {
 	schema   Schema
 	// rewritten holds the fields that the syncer is known to have written with another result, as through a webhook.
 	rewritten map[path]bool
-	// unjudged counts the objects that differed from their copies at the last list, for reasons that could not be told.
-	unjudged int
+	// unexplained counts the objects that differed from their copies at the last list, for reasons that could not be told.
+	unexplained int
 }
 
 type workspace struct {

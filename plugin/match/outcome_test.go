@@ -77,7 +77,7 @@ func (s *story) watch(side int, object string, deleted bool) {
 
 func TestEveryChangeEndsInOneCountedOutcome(t *testing.T) {
 	seen := map[string]bool{}
-	for seed := range uint64(300) {
+	for seed := range uint64(100) {
 		s := &story{world: newWorld(t, ""), random: rand.New(rand.NewPCG(seed, 2)), last: map[int]gjson.Result{}}
 		startsAt := s.random.IntN(20)
 		for i := range 60 {

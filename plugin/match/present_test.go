@@ -284,7 +284,7 @@ func TestReplayedChangesProveNoWait(t *testing.T) {
 	}
 }
 
-func TestWhatCannotBeJudgedIsMissingData(t *testing.T) {
+func TestWhatCannotBeExplainedIsMissingData(t *testing.T) {
 	w := newWorld(t, "")
 	w.settled(`"size":1,"color":"red"`)
 	w.update(`"color":null`)

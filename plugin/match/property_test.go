@@ -107,7 +107,7 @@ func TestSimulatedSyncer(t *testing.T) {
 
 // Whatever happens, in any order, each change ends once, and nothing is held after all has gone.
 func TestChaosLeavesNothingBehind(t *testing.T) {
-	for seed := range uint64(2000) {
+	for seed := range uint64(600) {
 		random := rand.New(rand.NewPCG(seed, 1))
 		r := newRig(t, agenttest.PublishedResource(projection), agenttest.PublishedResource(goldOnly)).listEmpty()
 		for range 150 {

@@ -24,7 +24,7 @@ func (m *Matcher) review(o *object, at instant) {
 		p.show(&p.down, responsible, &p.service().side, at)
 		p.show(&p.up, responsible, o.shard, at)
 		p.reviewCondition(at)
-		unsettled = unsettled || len(p.down.open)+len(p.up.open) > 0 || p.blinded()
+		unsettled = unsettled || len(p.down.open)+len(p.up.open) > 0 || p.lostSight()
 		if countedFor == 0 && responsible && o.origin.exists {
 			countedFor = p.index + 1
 		}

@@ -27,8 +27,8 @@ func (p pair) awaitsNamespace() bool {
 // inSight reports whether both the origin's shard and the service cluster are being watched.
 func (p pair) inSight() bool { return p.o.shard != nil && p.o.shard.live && p.service().live }
 
-// blinded reports whether a side of the pair was in sight once, and is not now.
-func (p pair) blinded() bool {
+// lostSight reports whether a side of the pair was in sight once, and is not now.
+func (p pair) lostSight() bool {
 	shard := p.shard()
 	return shard != nil && shard.listed && !shard.live || p.service().listed && !p.service().live
 }
@@ -99,8 +99,8 @@ func (m *Matcher) flush(at instant) {
 		m.note(at, "other agent "+s.Name, true, s.otherAgent != "" && m.origins > 0 && !m.served(), func() string {
 			return fmt.Sprintf("%s in %s are synced by agent %q, not by %q; name that agent's cluster with --service-context", m.Resource, s.Name, s.otherAgent, m.agent)
 		})
-		m.note(at, "unjudged "+s.Name, true, s.unjudged > 0, func() string {
-			return fmt.Sprintf("%d of %s differ from their copies in %s, and without managedFields or the OpenAPI schema it cannot be told why", s.unjudged, m.Resource, s.Name)
+		m.note(at, "unexplained "+s.Name, true, s.unexplained > 0, func() string {
+			return fmt.Sprintf("%d of %s differ from their copies in %s, and without managedFields or the OpenAPI schema it cannot be told why", s.unexplained, m.Resource, s.Name)
 		})
 	}
 	m.note(at, "unpublished", true, m.expectsCopies && m.origins > 0, func() string {

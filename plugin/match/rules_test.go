@@ -158,7 +158,7 @@ func TestWhatLands(t *testing.T) {
 func TestMutations(t *testing.T) {
 	published := []string{projection}
 	run(t, []scenario{
-		{name: "alone, a mutated path is timed if it lands", published: published, ended: []string{"update landed 25"}, play: func(r *rig) {
+		{name: "a change to only a mutated path is timed if it lands", published: published, ended: []string{"update landed 25"}, play: func(r *rig) {
 			r.synced(spec(`"color":"a"`))
 			r.kcp(spec(`"color":"b"`))
 			r.after(25).copy(spec(`"color":"dark-b"`))
@@ -284,7 +284,7 @@ func TestStartAndGaps(t *testing.T) {
 			r.ShardCaughtUp(testShard, r.now, 0)
 			r.kcpGone(deleting)
 		}},
-		{name: "copies of a lost shard are not judged", play: func(r *rig) {
+		{name: "copies of a lost shard are not compared", play: func(r *rig) {
 			r.synced(size1)
 			r.LostShard(testShard, r.now)
 			r.after(10).copy(status(`"n":1`))
@@ -309,7 +309,7 @@ func TestStartAndGaps(t *testing.T) {
 	})
 }
 
-func TestWhoOwes(t *testing.T) {
+func TestWhichServiceClusterIsResponsible(t *testing.T) {
 	run(t, []scenario{
 		{name: "two services each take a part", published: []string{goldOnly, `,"filter":{"resource":{"matchExpressions":[{"key":"tier","operator":"DoesNotExist"}]}}`},
 			pending: []string{"create service1"}, ended: []string{"create landed 20"}, play: func(r *rig) {
@@ -356,7 +356,7 @@ func TestWhoOwes(t *testing.T) {
 	})
 }
 
-func TestKCPAlone(t *testing.T) {
+func TestKCPOnly(t *testing.T) {
 	fresh := edited(size1, func(w *agenttest.Widget) { w.Unpicked = true })
 	run(t, []scenario{
 		{name: "pickup and round trip", published: []string{}, ended: []string{"pickup landed 15", "round_trip landed 215"}, play: func(r *rig) {
