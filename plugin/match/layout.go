@@ -83,7 +83,7 @@ func (m *Matcher) forgetShard(shard *side, at instant) {
 		}
 		for _, o := range w.objects {
 			for p := range m.pairs(o) {
-				p.abandon(at)
+				p.endUnwatched(at)
 			}
 			if o.origin.exists {
 				m.origins--
@@ -101,14 +101,14 @@ func (m *Matcher) forgetService(index int, at instant) {
 	m.services[index].Published = false
 	for o := range m.allObjects {
 		p := pair{&o.links[index], m, o, index}
-		p.abandon(at)
+		p.endUnwatched(at)
 		*p.link = link{}
 		m.review(o, at)
 	}
 }
 
-// abandon ends all that is shown of a pair, as it can no longer be followed.
-func (p pair) abandon(at instant) {
+// endUnwatched ends all that is shown of a pair, as it can no longer be followed.
+func (p pair) endUnwatched(at instant) {
 	p.expireBefore(at, at)
 	for _, c := range slices.Concat(p.down.open, p.up.open) {
 		if c.state == passedOver {

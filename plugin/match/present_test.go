@@ -235,6 +235,12 @@ func TestAgesOfWhatWasThereAtTheStart(t *testing.T) {
 			w.delete(0)
 			w.write(inKCP, "labeller", `{"metadata":{"labels":{"tier":"gold"}}}`)
 		}},
+		{name: "a later update hides the first that waits", want: "update >9m59s", play: func(w *world) {
+			w.settled(`"size":1`)
+			w.update(`"size":2`)
+			w.after(3_600_000)
+			w.update(`"size":3`)
+		}},
 		{name: "a beat hides the first status that waits", want: "status >9m59s", play: func(w *world) {
 			w.settled(`"size":1`)
 			w.report(`"beat":1`)
@@ -310,4 +316,14 @@ func TestOrphansNeedTheirWorkspaceInSight(t *testing.T) {
 	if w.delete(0); w.amiss() != nil {
 		t.Errorf("once the copy has gone: %q", w.amiss())
 	}
+}
+
+func TestAnOriginMadeAgainNeedsNoSyncForAValueThatAWebhookRewrites(t *testing.T) {
+	w := newWorld(t, "")
+	w.webhook = mirrored
+	w.settled(`"image":"a"`)
+	w.start()
+	w.forceDelete()
+	w.create(`"image":"a"`)
+	w.expect("amiss", w.after(5000).amiss())
 }

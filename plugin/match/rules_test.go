@@ -399,3 +399,17 @@ func TestDeepNestingIsComparedAsAWhole(t *testing.T) {
 		r.after(10).copy(deep("2"))
 	}}})
 }
+
+func TestAMutationOfOneItemOfAList(t *testing.T) {
+	published := []string{`,"mutation":{"spec":[{"regex":{"path":"spec.items.1.name"}}]}`}
+	update := func(first, second string) func(*rig) {
+		return func(r *rig) {
+			r.synced(spec(`"items":[{"name":"a"},{"name":"b"}]`))
+			r.kcp(spec(`"items":[{"name":"` + first + `"},{"name":"` + second + `"}]`))
+		}
+	}
+	run(t, []scenario{
+		{name: "leaves that item out", published: published, play: update("a", "x")},
+		{name: "and no other", published: published, play: update("x", "b"), pending: []string{"update service0"}},
+	})
+}
