@@ -30,7 +30,8 @@ func BenchmarkKeyPress(b *testing.B) {
 	m := newModel(Options{Monitor: source, View: view.Sync, Query: view.Query{Window: 5 * time.Minute}})
 	m.Update(tea.WindowSizeMsg{Width: 200, Height: 60})
 	refresh := m.Init()().(refreshed)
-	if m.Update(refresh); len(m.tab().rows) != 10_000 {
+	m.Update(refresh)
+	if len(m.tab().rows) != 10_000 {
 		b.Fatalf("%d rows", len(m.tab().rows))
 	}
 	var times []time.Duration

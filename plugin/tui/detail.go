@@ -13,7 +13,7 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/view"
 )
 
-// subject is a row, by the values of its naming columns.
+// subject identifies the row whose detail is open, by the values of its naming columns.
 type subject struct {
 	name string
 	only map[string]string
@@ -23,8 +23,9 @@ func subjectOf(t *format.Table, row format.Row) subject {
 	s := subject{only: map[string]string{}}
 	var names []string
 	for i, c := range t.Columns {
-		if c.Naming && c.Name != "state" { // an object stays the subject when it lands
-			if s.only[c.Name] = row[i].Text; c.Show != format.Wide && row[i].Known() {
+		if c.Naming && c.Name != "state" { // the state is left out, so that the page stays on an object whose change lands
+			s.only[c.Name] = row[i].Text
+			if c.Show != format.Wide && row[i].Known() {
 				names = append(names, row[i].Text)
 			}
 		}
@@ -59,7 +60,7 @@ func (d detail) render(v *view.View) string {
 			section("By operation", d.rows(d.table(view.Sync, "op"), 10)),
 			section("By resource", d.rows(d.table(view.Sync, "resource"), 20)))
 	case view.Objects:
-		sections = append(sections, d.commands(own, 1), d.figures(own))
+		sections = append(sections, d.commands(own, 1), d.valueList(own))
 	case view.Components:
 		controllers := d.table(view.Controllers, "controller")
 		controllers.Sort(format.Find(controllers.Columns, "busy"), false)
@@ -73,10 +74,10 @@ func (d detail) render(v *view.View) string {
 		for _, name := range []string{"component", "family", "type"} {
 			series.Columns[format.Find(series.Columns, name)].Show = format.Wide
 		}
-		sections = append(sections, hang("", own.Cell(own.Rows[0], "help").Display(format.Text), d.width),
+		sections = append(sections, hangingIndent("", own.Cell(own.Rows[0], "help").Display(format.Text), d.width),
 			grid{1, min(d.width, 120), g.height}.draw(view.FamilyCharts(d.Snapshot, d.query, d.only["family"])), section("Series", d.rows(series, 500)))
 	default:
-		sections = append(sections, d.figures(own))
+		sections = append(sections, d.valueList(own))
 	}
 	return strings.Join(slices.DeleteFunc(sections, func(s string) bool { return s == "" }), "\n\n")
 }
@@ -113,12 +114,12 @@ func (d detail) rows(t format.Table, most int) string {
 	return strings.Join(lines, "\n")
 }
 
-// figures lists the values of a table's first row, without the names that the title has.
-func (d detail) figures(t format.Table) string {
+// valueList lists the values of a table's first row, without the names that the title has.
+func (d detail) valueList(t format.Table) string {
 	var lines []string
 	for i, c := range t.Columns {
 		if value := t.Rows[0][i]; value.Known() && (!c.Naming || c.Show == format.Wide) {
-			lines = append(lines, hang(bold.Render(format.Pad(c.Header(), 17, format.Text)), value.Display(c.Unit), d.width))
+			lines = append(lines, hangingIndent(bold.Render(format.Pad(c.Header(), 17, format.Text)), value.Display(c.Unit), d.width))
 		}
 	}
 	return strings.Join(lines, "\n")

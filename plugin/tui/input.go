@@ -23,7 +23,7 @@ func (m *model) press(msg tea.KeyPressMsg) tea.Cmd {
 	case key.Matches(msg, k.suspend):
 		return tea.Suspend
 	case key.Matches(msg, k.login):
-		return m.handOver()
+		return m.runLogin()
 	case m.filter.Focused():
 		return m.pressInFilter(msg)
 	case key.Matches(msg, k.quit, k.back) && m.overlay != noOverlay, key.Matches(msg, k.help) && m.overlay == helpOverlay:
@@ -83,10 +83,10 @@ func (m *model) pressOnTime(msg tea.KeyPressMsg) tea.Cmd {
 		m.Player.Pause(m.paused)
 	}
 	if m.paused {
-		m.asked++ // a refresh that is under way is not shown either
+		m.generation++ // a refresh that is under way is not shown either
 		return nil
 	}
-	m.eager = 5
+	m.quickRefreshes = 5
 	return m.refresh()
 }
 
@@ -123,7 +123,7 @@ func (m *model) pressOnTable(msg tea.KeyPressMsg) tea.Cmd {
 	case key.Matches(msg, k.pageDown):
 		t.move(page)
 	case key.Matches(msg, k.first):
-		t.cursor, t.following = 0, "" // and stay on the worst, whichever that becomes
+		t.cursor, t.cursorID = 0, "" // and stay on the worst, whichever that becomes
 	case key.Matches(msg, k.last):
 		t.move(len(t.rows))
 	case key.Matches(msg, k.left):
@@ -131,7 +131,8 @@ func (m *model) pressOnTable(msg tea.KeyPressMsg) tea.Cmd {
 	case key.Matches(msg, k.right):
 		t.scroll(1, m.width)
 	case key.Matches(msg, k.sortLetter):
-		if !t.sortByInitial(msg.String()) {
+		found := t.sortByInitial(msg.String())
+		if !found {
 			m.message = "no column starts with " + msg.String()
 		}
 	case key.Matches(msg, k.sortLeft):
@@ -142,13 +143,13 @@ func (m *model) pressOnTable(msg tea.KeyPressMsg) tea.Cmd {
 		t.reverse = !t.reverse
 		t.sort()
 	case key.Matches(msg, k.wide):
-		t.wide, t.skip = !t.wide, 0
+		t.wide, t.scrollSteps = !t.wide, 0
 	case key.Matches(msg, k.filter):
 		m.filter.SetValue(t.filter)
 		m.filter.Focus()
 	case key.Matches(msg, k.back):
 		t.filter = ""
-		t.sift()
+		t.applyFilter()
 	case key.Matches(msg, k.save):
 		m.message = save(t.shown())
 	case key.Matches(msg, k.group):
@@ -184,7 +185,7 @@ func (m *model) typeFilter(msg tea.Msg) (cmd tea.Cmd) {
 	}
 	m.filter, cmd = m.filter.Update(msg)
 	m.tab().filter = m.filter.Value()
-	m.tab().sift()
+	m.tab().applyFilter()
 	return cmd
 }
 

@@ -49,8 +49,8 @@ func newKeyMap() keyMap {
 	}
 }
 
-// fit enables the keys that mean something in a view.
-func (k *keyMap) fit(v *view.View, replay bool) {
+// enableFor enables the keys that mean something in a view.
+func (k *keyMap) enableFor(v *view.View, replay bool) {
 	k.fold.SetEnabled(v == view.Sync)
 	k.group.SetEnabled(len(v.Groupings) > 1)
 	for _, binding := range []*key.Binding{&k.faster, &k.slower, &k.skip, &k.restart} {

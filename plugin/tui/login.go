@@ -31,7 +31,7 @@ func (m *model) pollLogin() {
 	m.keys.login.SetEnabled(m.login != nil && m.login.Failed)
 }
 
-// loginLines says how to log in, with the plugin's last words on up to half of the screen.
+// loginLines says how to log in, with the end of the exec plugin's output on up to half of the screen.
 func (m *model) loginLines() []string {
 	if m.login == nil {
 		return nil
@@ -51,8 +51,8 @@ func (m *model) loginLines() []string {
 	return append([]string{bad.Render(format.Clean(title))}, words[max(0, len(words)-m.height/2):]...)
 }
 
-// handOver leaves the screen while the exec plugin runs.
-func (m *model) handOver() tea.Cmd {
+// runLogin leaves the screen while the exec plugin runs.
+func (m *model) runLogin() tea.Cmd {
 	return tea.Exec(&loginCommand{context: m.login.Context, logIn: m.LogIn}, func(error) tea.Msg { return resumed{} })
 }
 

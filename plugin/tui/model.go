@@ -40,23 +40,23 @@ type model struct {
 	paused  bool
 	message string
 
-	// asked counts the refreshes that were started. Only the last one's result is wanted.
-	asked int
-	// eager is the number of quick refreshes left, for when data is about to come.
-	eager int
+	// generation numbers the refreshes. A result or timer of an earlier generation is ignored.
+	generation int
+	// quickRefreshes counts down the refreshes that follow each other quickly, as when a tab's sources have just been started.
+	quickRefreshes int
 }
 
 // refreshed is what a refresh has read of the monitor.
 type refreshed struct {
-	asked  int
-	status status
-	sheet  *sheet
-	detail string
-	took   time.Duration
+	generation int
+	status     status
+	sheet      *sheet
+	detail     string
+	took       time.Duration
 }
 
-// due asks for a refresh, unless another has begun since it was set.
-type due struct{ asked int }
+// refreshDue asks for a refresh, unless another has begun since it was set.
+type refreshDue struct{ generation int }
 
 // resumed says that the screen is back after a login.
 type resumed struct{}
@@ -71,7 +71,8 @@ func newModel(o Options) *model {
 			t.by = []string{"family"} // Enter shows the series
 		}
 		if v == o.View {
-			if m.current, t.sortBy = i, o.SortBy; v.Takes(o.Query.By) {
+			m.current, t.sortBy = i, o.SortBy
+			if v.Takes(o.Query.By) {
 				t.by = o.Query.By
 			}
 		}
@@ -86,28 +87,30 @@ func (m *model) Init() tea.Cmd { return m.switchTo(m.current) }
 
 func (m *model) switchTo(index int) tea.Cmd {
 	m.current, m.overlay = (index+len(m.tabs))%len(m.tabs), noOverlay
-	if m.keys.fit(m.tab().view, m.Player != nil); m.Want != nil {
+	m.keys.enableFor(m.tab().view, m.Player != nil)
+	if m.Want != nil {
 		m.Want(m.tab().view)
 	}
 	if m.paused && m.tab().loaded {
-		m.asked++
+		m.generation++
 		return nil
 	}
-	m.eager = 10
+	m.quickRefreshes = 10
 	return m.refresh()
 }
 
 // refresh reads the monitor in the background, so that keys never wait for it.
 func (m *model) refresh() tea.Cmd {
-	m.asked++
-	result := refreshed{asked: m.asked}
+	m.generation++
+	result := refreshed{generation: m.generation}
 	t, query, subject, overlay, width, height := *m.tab(), m.Query, m.subject, m.overlay, m.width, m.height
 	query.By, query.Depth = t.by, t.depth
 	return func() tea.Msg {
 		began := time.Now()
 		var table format.Table
 		m.Monitor.Read(func(s *monitor.Snapshot) {
-			if result.status = statusOf(s, query.Window); overlay == detailOverlay {
+			result.status = statusOf(s, query.Window)
+			if overlay == detailOverlay {
 				result.detail = detail{s, query, subject, width, height}.render(t.view)
 				return
 			}
@@ -135,18 +138,18 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		case detailOverlay:
 			return m, m.refresh()
 		}
-	case due:
-		if msg.asked == m.asked && !m.paused {
+	case refreshDue:
+		if msg.generation == m.generation && !m.paused {
 			return m, m.refresh()
 		}
 	case refreshed:
-		if msg.asked == m.asked {
+		if msg.generation == m.generation {
 			return m, m.show(msg)
 		}
 	case resumed, tea.ResumeMsg:
 		m.pollLogin()
 		if !m.paused {
-			m.eager = 10
+			m.quickRefreshes = 10
 			return m, m.refresh()
 		}
 	case tea.PasteMsg:
@@ -157,15 +160,17 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 
 func (m *model) show(r refreshed) tea.Cmd {
 	m.pollLogin()
-	if m.status = r.status; r.sheet != nil {
+	m.status = r.status
+	if r.sheet != nil {
 		m.tab().load(r.sheet)
 	} else if m.overlay == detailOverlay {
 		m.page.SetContent(r.detail)
 	}
 	pause := time.Second
-	if m.eager = max(0, m.eager-1); m.eager > 0 {
+	m.quickRefreshes = max(0, m.quickRefreshes-1)
+	if m.quickRefreshes > 0 {
 		pause = 100 * time.Millisecond
 	}
 	// A very large table is refreshed less often, rather than take a core.
-	return tea.Tick(max(pause, 5*r.took), func(time.Time) tea.Msg { return due{r.asked} })
+	return tea.Tick(max(pause, 5*r.took), func(time.Time) tea.Msg { return refreshDue{r.generation} })
 }

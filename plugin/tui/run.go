@@ -46,13 +46,15 @@ func Run(ctx context.Context, o Options) error {
 	program := tea.NewProgram(newModel(o), tea.WithOutput(o.Out), tea.WithoutSignalHandler())
 	failed := make(chan error, 1)
 	go func() {
-		if err := o.Background(ctx); err != nil {
+		err := o.Background(ctx)
+		if err != nil {
 			failed <- err
 			cancel()
 		}
 	}()
 	context.AfterFunc(ctx, program.Quit)
-	if _, err := program.Run(); err != nil {
+	_, err := program.Run()
+	if err != nil {
 		return fmt.Errorf("cannot use the terminal: %w; use `kubectl kcp-metrics dump` instead", err)
 	}
 	select {

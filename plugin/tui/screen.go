@@ -21,7 +21,7 @@ func (m *model) View() tea.View {
 func (m *model) render() string {
 	var head []string
 	if m.height >= 12 {
-		head = slices.Concat([]string{m.runLine(), m.status.sourceLine()}, m.status.strip(m.width, m.height/12), []string{m.tabLine()})
+		head = slices.Concat([]string{m.runLine(), m.status.sourceLine()}, m.status.componentLines(m.width, m.height/12), []string{m.tabLine()})
 	}
 	t := m.tab()
 	var body, foot []string
@@ -66,7 +66,8 @@ func (m *model) tabLine() string {
 		if i < 10 {
 			number = fmt.Sprintf("%d ", (i+1)%10)
 		}
-		if names[i] = faint.Render(number) + t.view.Name; i == m.current {
+		names[i] = faint.Render(number) + t.view.Name
+		if i == m.current {
 			names[i] = accent.Reverse(true).Render(" " + number + t.view.Name + " ")
 		}
 	}
@@ -88,7 +89,7 @@ func (m *model) noteLines() []string {
 	}
 	var lines []string
 	for _, note := range t.sheet.Notes {
-		lines = append(lines, strings.Split(hang(warning.Render("note "), format.Clean(note), m.width), "\n")...)
+		lines = append(lines, strings.Split(hangingIndent(warning.Render("note "), format.Clean(note), m.width), "\n")...)
 	}
 	if most := max(2, m.height-len(t.rows)-12); len(lines) > most {
 		lines = append(lines[:most-1], faint.Render("… ? shows every note"))
@@ -120,13 +121,13 @@ func (m *model) showHelp() {
 	if len(t.sheet.Notes) > 0 {
 		var notes []string
 		for _, note := range t.sheet.Notes {
-			notes = append(notes, hang("- ", format.Clean(note), m.width))
+			notes = append(notes, hangingIndent("- ", format.Clean(note), m.width))
 		}
 		sections = append(sections, section("Notes", strings.Join(notes, "\n")))
 	}
 	var columns []string
 	for _, c := range t.view.Columns {
-		columns = append(columns, hang(bold.Render(format.Pad(c.Header(), 17, format.Text)), c.Help, m.width))
+		columns = append(columns, hangingIndent(bold.Render(format.Pad(c.Header(), 17, format.Text)), c.Help, m.width))
 	}
 	sections = append(sections, section("Sources", m.status.sourceList(m.width)), section("Columns of "+t.view.Name, strings.Join(columns, "\n")))
 	m.page.SetContent(strings.Join(sections, "\n\n"))
@@ -136,7 +137,7 @@ func section(title, body string) string {
 	return accent.Bold(true).Render(format.Clean(title)) + "\n" + body
 }
 
-// hang wraps text to the right of a lead.
-func hang(lead, text string, width int) string {
+// hangingIndent wraps text to the right of a lead.
+func hangingIndent(lead, text string, width int) string {
 	return lipgloss.JoinHorizontal(lipgloss.Top, lead, ansi.Wrap(text, max(10, width-format.Width(lead)), ""))
 }

@@ -9,7 +9,8 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/format"
 )
 
-// sheet is a table with all that the screen needs of its rows worked out beforehand, off the key path.
+// sheet is a table with its column widths, row ids and filter texts. They are worked out during
+// the refresh, in the background, so that a key press need not format every row.
 type sheet struct {
 	format.Table
 	// ids identify the rows across refreshes, and texts is what the filter looks in.
@@ -47,12 +48,12 @@ func newSheet(t format.Table) *sheet {
 	return s
 }
 
-// cell is a column as it is laid out.
-type cell struct{ column, width int }
+// placedColumn is a column's index, and its width on the screen.
+type placedColumn struct{ column, width int }
 
 // layout is the columns that are on the screen.
 type layout struct {
-	cells []cell
+	cells []placedColumn
 	gap   int
 	// more says that there are columns to the right.
 	more bool
@@ -81,24 +82,24 @@ func (s *sheet) fit(width, sorted int) layout {
 		return s.widen(roomy, width, sorted)
 	}
 	l := layout{gap: 1, more: true}
-	slices.SortStableFunc(all, func(a, b cell) int { return s.rank(a.column, sorted) - s.rank(b.column, sorted) })
+	slices.SortStableFunc(all, func(a, b placedColumn) int { return s.rank(a.column, sorted) - s.rank(b.column, sorted) })
 	for _, c := range all {
 		rank := s.rank(c.column, sorted)
 		if rank == 0 || l.width()+l.gap+c.width <= width {
 			l.cells = append(l.cells, c)
 		} else if rank == lastRank {
-			break // or UPS would show without DOWNS, for being shorter
+			break // a later, narrower column would otherwise show without this one: UPS without DOWNS
 		}
 	}
 	l.more = len(l.cells) < len(all)
-	slices.SortFunc(l.cells, func(a, b cell) int { return a.column - b.column })
+	slices.SortFunc(l.cells, func(a, b placedColumn) int { return a.column - b.column })
 	for l.width() > width {
-		widest := slices.MaxFunc(l.cells, func(a, b cell) int { return s.slack(a) - s.slack(b) })
-		if s.slack(widest) <= 0 {
+		widest := slices.MaxFunc(l.cells, func(a, b placedColumn) int { return s.cuttable(a) - s.cuttable(b) })
+		if s.cuttable(widest) <= 0 {
 			l.more = true
 			break
 		}
-		l.cells[slices.Index(l.cells, widest)].width -= max(1, min(l.width()-width, s.slack(widest)/4))
+		l.cells[slices.Index(l.cells, widest)].width -= max(1, min(l.width()-width, s.cuttable(widest)/4))
 	}
 	return l
 }
@@ -114,8 +115,8 @@ func (s *sheet) widen(l layout, width, sorted int) layout {
 	return l
 }
 
-// slack is how much of a cell can be cut.
-func (s *sheet) slack(c cell) int {
+// cuttable returns by how much a column can be narrowed. Numbers are never cut, and text keeps 12 characters.
+func (s *sheet) cuttable(c placedColumn) int {
 	if s.Columns[c.column].Unit != format.Text {
 		return 0
 	}
@@ -139,15 +140,16 @@ func (s *sheet) rank(column, sorted int) int {
 
 const lastRank = 4
 
-// scrolled lays out all of some columns: the first stays, and skip of those after it are passed over.
+// scrolled lays out columns that are scrolled sideways: the first stays in place, and the next skip are hidden.
 func (s *sheet) scrolled(columns []int, width, sorted, skip int) layout {
 	all := s.cells(columns, sorted)
 	all[0].width = min(all[0].width, max(12, width/2))
 	l := layout{cells: all[:1:1], gap: 2}
 	for _, c := range all[min(1+skip, len(all)):] {
 		if room := width - l.width() - l.gap; c.width > room {
-			if l.more = true; len(l.cells) == 1 || s.slack(c) > 0 && room >= 12 {
-				l.cells = append(l.cells, cell{c.column, max(1, room)})
+			l.more = true
+			if len(l.cells) == 1 || s.cuttable(c) > 0 && room >= 12 {
+				l.cells = append(l.cells, placedColumn{c.column, max(1, room)})
 				l.more = c != all[len(all)-1]
 			}
 			break
@@ -157,17 +159,18 @@ func (s *sheet) scrolled(columns []int, width, sorted, skip int) layout {
 	return l
 }
 
-func (s *sheet) cells(columns []int, sorted int) []cell {
-	cells := make([]cell, len(columns))
+func (s *sheet) cells(columns []int, sorted int) []placedColumn {
+	cells := make([]placedColumn, len(columns))
 	for i, c := range columns {
-		if cells[i] = (cell{c, s.widths[c]}); c == sorted {
+		cells[i] = placedColumn{c, s.widths[c]}
+		if c == sorted {
 			cells[i].width = max(cells[i].width, format.Width(s.Columns[c].Header())+1) // for the arrow
 		}
 	}
 	return cells
 }
 
-// line joins cells. Unless it is to be styled as a whole, states and trends get their colour.
+// line joins the texts of a row. colour is false for a line that the caller styles as a whole.
 func (s *sheet) line(l layout, texts []string, colour bool) string {
 	var line strings.Builder
 	for i, c := range l.cells {
@@ -194,7 +197,8 @@ func (s *sheet) line(l layout, texts []string, colour bool) string {
 func (s *sheet) header(l layout, sorted int, arrow string) string {
 	headers := make([]string, len(l.cells))
 	for i, c := range l.cells {
-		if headers[i] = s.Columns[c.column].Header(); c.column == sorted {
+		headers[i] = s.Columns[c.column].Header()
+		if c.column == sorted {
 			headers[i] += arrow
 		}
 	}

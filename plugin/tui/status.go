@@ -12,7 +12,7 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/view"
 )
 
-// status is what the header tells.
+// status is what the top lines of the screen show, copied out of the snapshot.
 type status struct {
 	context    string
 	start, now time.Time
@@ -92,7 +92,8 @@ func (s status) sourceLine() string {
 			if source.State != state {
 				continue
 			}
-			if count++; trouble == "" && state != event.OK {
+			count++
+			if trouble == "" && state != event.OK {
 				trouble = "  " + source.Explained()
 			}
 		}
@@ -103,8 +104,8 @@ func (s status) sourceLine() string {
 	return line + format.Clean(trouble)
 }
 
-// strip returns the components, the busiest first, on up to most lines.
-func (s status) strip(width, most int) []string {
+// componentLines returns the components, the busiest first, on up to most lines.
+func (s status) componentLines(width, most int) []string {
 	var lines []string
 	for i, row := range s.components.Rows {
 		cell := func(name string, unit format.Unit) string { return s.components.Cell(row, name).Display(unit) }
@@ -130,7 +131,7 @@ func (s status) sourceList(width int) string {
 	var lines []string
 	for _, source := range s.sources {
 		text := source.Explained()
-		lines = append(lines, hang(styleOf(string(source.State)).Render(format.Pad(string(source.State), 12, format.Text)), format.Clean(text), width))
+		lines = append(lines, hangingIndent(styleOf(string(source.State)).Render(format.Pad(string(source.State), 12, format.Text)), format.Clean(text), width))
 	}
 	return strings.Join(lines, "\n")
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/view"
 )
 
-// tab is one view on the shared table, with all that the user has set in it.
+// tab is one view, with the grouping, order, filter and position that the user has chosen in it.
 type tab struct {
 	view  *view.View
 	by    []string
@@ -24,9 +24,10 @@ type tab struct {
 	sortBy        string
 	reverse, wide bool
 	filter        string
-	// cursor and top are places in rows. The cursor follows the row called following, once the user has moved it.
-	cursor, top, skip int
-	following         string
+	// cursor and top are indexes into rows. scrollSteps counts the steps to the right.
+	cursor, top, scrollSteps int
+	// cursorID is the id of the row that the cursor stays on across refreshes. It is empty until the user moves the cursor.
+	cursorID string
 }
 
 func (t *tab) load(s *sheet) {
@@ -34,7 +35,7 @@ func (t *tab) load(s *sheet) {
 	t.sort()
 }
 
-func (t *tab) sorted() int {
+func (t *tab) sortColumn() int {
 	if t.sortBy == "" {
 		return -1
 	}
@@ -42,7 +43,7 @@ func (t *tab) sorted() int {
 }
 
 func (t *tab) sort() {
-	if column := t.sorted(); column >= 0 {
+	if column := t.sortColumn(); column >= 0 {
 		t.order = t.sheet.Order(column, t.reverse)
 	} else {
 		t.order = make([]int, len(t.sheet.Rows))
@@ -53,18 +54,18 @@ func (t *tab) sort() {
 			slices.Reverse(t.order)
 		}
 	}
-	t.sift()
+	t.applyFilter()
 }
 
-// sift applies the filter, and finds the cursor's row again.
-func (t *tab) sift() {
+// applyFilter selects the rows that match, and finds the cursor's row again.
+func (t *tab) applyFilter() {
 	words := strings.Fields(strings.ToLower(t.filter))
 	t.rows = t.rows[:0]
 	for _, i := range t.order {
 		if slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(t.sheet.texts[i], word) }) {
 			continue
 		}
-		if t.following != "" && t.sheet.ids[i] == t.following {
+		if t.cursorID != "" && t.sheet.ids[i] == t.cursorID {
 			t.cursor = len(t.rows)
 		}
 		t.rows = append(t.rows, i)
@@ -75,7 +76,7 @@ func (t *tab) sift() {
 func (t *tab) move(by int) {
 	if len(t.rows) > 0 {
 		t.cursor = min(max(t.cursor+by, 0), len(t.rows)-1)
-		t.following = t.sheet.ids[t.rows[t.cursor]]
+		t.cursorID = t.sheet.ids[t.rows[t.cursor]]
 	}
 }
 
@@ -88,12 +89,12 @@ func (t *tab) columns() []int {
 
 // sortOn sorts by a column, or reverses the order if it is sorted by that already.
 func (t *tab) sortOn(column int) {
-	t.reverse = column == t.sorted() && !t.reverse
+	t.reverse = column == t.sortColumn() && !t.reverse
 	t.sortBy = t.sheet.Columns[column].Key()
 	t.sort()
 }
 
-// sortByInitial sorts by the most telling column whose header starts with a letter.
+// sortByInitial sorts by a column whose header starts with the letter. Of several, it takes the one that a narrow screen keeps longest.
 func (t *tab) sortByInitial(letter string) bool {
 	matching := slices.DeleteFunc(slices.Clone(t.columns()), func(c int) bool { return !strings.HasPrefix(t.sheet.Columns[c].Header(), letter) })
 	if len(matching) > 0 {
@@ -104,7 +105,7 @@ func (t *tab) sortByInitial(letter string) bool {
 
 func (t *tab) shiftSort(by int) {
 	columns := t.columns()
-	at := slices.Index(columns, t.sorted())
+	at := slices.Index(columns, t.sortColumn())
 	if at < 0 && by < 0 {
 		at = 0
 	}
@@ -121,7 +122,7 @@ func (t *tab) regroup() {
 		}
 	}
 	at := slices.IndexFunc(groupings, func(by []string) bool { return slices.Equal(by, t.by) })
-	t.by, t.cursor, t.skip, t.following = groupings[(at+1)%len(groupings)], 0, 0, ""
+	t.by, t.cursor, t.scrollSteps, t.cursorID = groupings[(at+1)%len(groupings)], 0, 0, ""
 }
 
 // foldFurther folds workspaces one level up, and after the top unfolds them.
@@ -131,17 +132,18 @@ func (t *tab) foldFurther() {
 			t.depth = max(t.depth, strings.Count(t.sheet.Cell(row, "workspace").Text, ":")+1)
 		}
 	}
-	t.depth, t.cursor, t.following = max(0, t.depth-1), 0, ""
+	t.depth, t.cursor, t.cursorID = max(0, t.depth-1), 0, ""
 }
 
 func (t *tab) layout(width int) layout {
-	if t.wide || t.skip > 0 {
-		return t.sheet.scrolled(t.columns(), width, t.sorted(), max(0, t.skip-t.firstSkip()))
+	if t.wide || t.scrollSteps > 0 {
+		return t.sheet.scrolled(t.columns(), width, t.sortColumn(), max(0, t.scrollSteps-t.firstSkip()))
 	}
-	return t.sheet.fit(width, t.sorted())
+	return t.sheet.fit(width, t.sortColumn())
 }
 
-// firstSkip is 1 where the first step to the right only brings back the columns that gave way.
+// firstSkip is the number of steps to the right that hide no column. In the narrow layout,
+// the first step only brings back the columns that were dropped to fit the screen.
 func (t *tab) firstSkip() int {
 	if t.wide {
 		return 0
@@ -151,7 +153,7 @@ func (t *tab) firstSkip() int {
 
 func (t *tab) scroll(by, width int) {
 	if by < 0 || t.layout(width).more {
-		t.skip = max(0, t.skip+by)
+		t.scrollSteps = max(0, t.scrollSteps+by)
 	}
 }
 
@@ -179,7 +181,7 @@ func (t *tab) title(width int) string {
 	} else {
 		title += fmt.Sprintf(" [%d of %d] ", len(t.rows), len(t.order)) + accent.Render("/"+format.Clean(t.filter))
 	}
-	if t.sorted() < 0 && t.reverse {
+	if t.sortColumn() < 0 && t.reverse {
 		title += faint.Render("  worst last")
 	}
 	if t.layout(width).more {
@@ -202,10 +204,10 @@ func (t *tab) lines(width, height int) []string {
 	room := max(1, height-1-len(footers))
 	t.top = max(0, min(max(min(t.top, t.cursor), t.cursor-room+1), len(t.rows)-room))
 	arrow := "↓"
-	if column := t.sorted(); column >= 0 && (s.Columns[column].Naming) != t.reverse {
+	if column := t.sortColumn(); column >= 0 && (s.Columns[column].Naming) != t.reverse {
 		arrow = "↑"
 	}
-	lines := []string{s.header(l, t.sorted(), arrow)}
+	lines := []string{s.header(l, t.sortColumn(), arrow)}
 	for i := t.top; i < min(t.top+room, len(t.rows)); i++ {
 		line := s.line(l, s.Display(s.Rows[t.rows[i]], columns), i != t.cursor)
 		if i == t.cursor {

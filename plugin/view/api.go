@@ -11,31 +11,31 @@ import (
 )
 
 // API is the requests that API servers answer.
-var API = define(spec[apiFact, apiRow]{
+var API = define(spec[apiRecord, apiRow]{
 	View: View{
 		Name: "api", Help: "API requests by verb and resource", Areas: []event.Area{event.AreaMetrics}, By: []string{"component", "verb", "resource"},
 		Reads: oneOf(series.StartTime, apiRequests, apiDuration, etcdRequestTime),
 	},
-	facts: apiFacts,
-	names: []name[apiFact]{
-		componentName(format.Minor, func(f apiFact) string { return f.component }),
-		{Column: label("verb", format.Always, "the request's verb"), of: func(f apiFact) string { return f.verb }},
-		{Column: label("resource", format.Always, "the resource with its group and subresource, or the path"), of: func(f apiFact) string { return f.resource }},
+	records: apiRecords,
+	names: []nameColumn[apiRecord]{
+		componentName(format.Minor, func(rec apiRecord) string { return rec.component }),
+		{Column: textColumn("verb", format.Always, "the request's verb"), of: func(rec apiRecord) string { return rec.verb }},
+		{Column: textColumn("resource", format.Always, "the resource with its group and subresource, or the path"), of: func(rec apiRecord) string { return rec.resource }},
 	},
-	add: func(_ *scene, r *apiRow, f apiFact) {
-		r.add(&f.traffic)
-		r.etcd.add(f.etcd)
+	add: func(_ *selection, r *apiRow, rec apiRecord) {
+		r.add(&rec.traffic)
+		r.etcd.add(rec.etcd)
 	},
-	keep: func(_ *scene, r *apiRow) bool { return r.requests.Increase.Value+r.latency.Count() > 0 },
+	keep: func(_ *selection, r *apiRow) bool { return r.requests.Increase.Value+r.latency.Count() > 0 },
 	columns: append(trafficColumns("requests", func(r *apiRow) *traffic { return &r.traffic }),
 		col("etcd_p50", format.Seconds, format.Wide, "the median time of etcd's calls for the resource, under any verb", func(r *apiRow) format.Value { return bucketQuantile(r.etcd.Buckets, 0.5) }).lowerBound(),
 		col("etcd_p99", format.Seconds, format.Minor, "their 99th percentile", func(r *apiRow) format.Value { return bucketQuantile(r.etcd.Buckets, 0.99) }).lowerBound(),
 	),
-	worst:  []string{"errors", "count"},
-	remark: remarkOnScrapes("no API request has been seen" + lookedFor(apiRequests, apiDuration)),
+	sortBy:      []string{"errors", "count"},
+	postProcess: noteIfEmpty("no API request has been seen" + lookedFor(apiRequests, apiDuration)),
 })
 
-type apiFact struct {
+type apiRecord struct {
 	traffic
 	component, verb, resource string
 	etcd                      *series.Reading
@@ -43,10 +43,10 @@ type apiFact struct {
 
 type apiRow struct {
 	traffic
-	etcd once
+	etcd distinctReadings
 }
 
-func apiFacts(s *scene, yield func(apiFact)) {
+func apiRecords(s *selection, yield func(apiRecord)) {
 	for _, t := range s.targets {
 		etcd := map[string]*series.Reading{}
 		for r := range t.Read(etcdRequestTime, s.since) {
@@ -59,9 +59,9 @@ func apiFacts(s *scene, yield func(apiFact)) {
 		each := func(family string, take func(*traffic, series.Reading)) {
 			for r := range s.read(t, family) {
 				resource := groupResource(r.Labels)
-				f := apiFact{component: t.Name, verb: r.Labels.Get("verb"), resource: path.Join(resource, r.Labels.Get("subresource")), etcd: etcd[resource]}
-				take(&f.traffic, r)
-				yield(f)
+				rec := apiRecord{component: t.Name, verb: r.Labels.Get("verb"), resource: path.Join(resource, r.Labels.Get("subresource")), etcd: etcd[resource]}
+				take(&rec.traffic, r)
+				yield(rec)
 			}
 		}
 		each(apiRequests, (*traffic).count)

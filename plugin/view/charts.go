@@ -48,11 +48,11 @@ func Charts(runs ...Run) []format.Chart {
 
 // WorkspaceCharts returns the charts of what the query selects, with up to n points each.
 func WorkspaceCharts(snapshot *monitor.Snapshot, q Query, n int) []format.Chart {
-	s := newScene(snapshot, q)
+	s := newSelection(snapshot, q)
 	var cells []*latency.Cell
-	syncFacts(s, func(f syncFact) {
-		if f.cell != nil && selects(syncNames, q.Only, f) {
-			cells = append(cells, f.cell)
+	syncRecords(s, func(rec syncRecord) {
+		if rec.cell != nil && selects(syncNames, q.Only, rec) {
+			cells = append(cells, rec.cell)
 		}
 	})
 	from := s.retainedFrom()
@@ -64,7 +64,7 @@ func WorkspaceCharts(snapshot *monitor.Snapshot, q Query, n int) []format.Chart 
 
 // ComponentCharts returns a component's CPU and memory, and the work of its busiest controllers, over the window.
 func ComponentCharts(snapshot *monitor.Snapshot, q Query, controllers []string) []format.Chart {
-	s := newScene(snapshot, q)
+	s := newSelection(snapshot, q)
 	from := s.retainedFrom()
 	c := newCharts()
 	passes := format.Chart{Title: "passes/s", Unit: format.PerSecond, Named: true}
@@ -84,7 +84,7 @@ func ComponentCharts(snapshot *monitor.Snapshot, q Query, controllers []string) 
 
 // FamilyCharts returns the sum of a component's series of a family over the window.
 func FamilyCharts(snapshot *monitor.Snapshot, q Query, family string) []format.Chart {
-	s := newScene(snapshot, q)
+	s := newSelection(snapshot, q)
 	t, from := s.target(), s.retainedFrom()
 	if t == nil || t.Families[family] == nil {
 		return nil
@@ -99,7 +99,7 @@ func FamilyCharts(snapshot *monitor.Snapshot, q Query, family string) []format.C
 	return withSpan(s.Now.Sub(from).Seconds(), chart)
 }
 
-func (s *scene) target() *series.Target {
+func (s *selection) target() *series.Target {
 	for _, t := range s.Targets() {
 		if t.Name == s.Only["component"] {
 			return t

@@ -25,22 +25,22 @@ var componentFamilies = []string{
 }
 
 // Components is what each process costs.
-var Components = define(spec[componentFact, componentRow]{
+var Components = define(spec[componentRecord, componentRow]{
 	View: View{
 		Name: "components", Help: "each process's CPU, memory and traffic", Areas: []event.Area{event.AreaMetrics}, By: []string{"component"},
 		Reads: oneOf(append([]string{series.StartTime}, componentFamilies...)...),
 	},
-	facts: componentFacts,
-	names: []name[componentFact]{
-		componentName(format.Always, func(f componentFact) string { return f.Name }),
-		{Column: label("kind", format.Wide, "kcp, front-proxy, cache-server, etcd or api-syncagent, where that is known"), of: func(f componentFact) string { return string(f.Kind) }, with: []string{"component"}},
+	records: componentRecords,
+	names: []nameColumn[componentRecord]{
+		componentName(format.Always, func(rec componentRecord) string { return rec.Name }),
+		{Column: textColumn("kind", format.Wide, "kcp, front-proxy, cache-server, etcd or api-syncagent, where that is known"), of: func(rec componentRecord) string { return string(rec.Kind) }, impliedBy: []string{"component"}},
 	},
 	add: addComponent,
 	columns: slices.Concat(
 		[]column[componentRow]{
 			col("state", format.Text, format.Always, "ok, or why its last scrape failed: forbidden, unreachable or unusable; gone for a pod that was", func(r *componentRow) format.Value { return r.state.value() }).
-				oneOf(string(event.OK), string(event.Forbidden), string(event.Unreachable), string(event.Unusable), string(event.Gone)),
-			col("role", format.Text, format.IfAny, "leader or standby, where replicas elect one", func(r *componentRow) format.Value { return r.role.value() }).oneOf("leader", "standby"),
+				withValues(string(event.OK), string(event.Forbidden), string(event.Unreachable), string(event.Unusable), string(event.Gone)),
+			col("role", format.Text, format.IfAny, "leader or standby, where replicas elect one", func(r *componentRow) format.Value { return r.role.value() }).withValues("leader", "standby"),
 			col("cpu", format.Cores, format.Always, "the mean CPU use", func(r *componentRow) format.Value { return known(r.cpu.Rate) }),
 			col("cpu_time", format.Seconds, format.Wide, "the CPU time used", func(r *componentRow) format.Value { return known(r.cpu.Increase) }),
 			col("memory", format.Bytes, format.Always, "resident memory at the last scrape", func(r *componentRow) format.Value { return known(r.memory) }),
@@ -54,12 +54,12 @@ var Components = define(spec[componentFact, componentRow]{
 			col("goroutines", format.Count, format.Wide, "goroutines at the last scrape", func(r *componentRow) format.Value { return known(r.goroutines) }),
 		},
 	),
-	worst:  []string{"cpu"},
-	remark: remarkOnComponents,
+	sortBy:      []string{"cpu"},
+	postProcess: postProcessComponents,
 })
 
-func remarkOnComponents(s *scene, table *format.Table) {
-	remarkOnScrapes("no component was found; name one with --target")(s, table)
+func postProcessComponents(s *selection, table *format.Table) {
+	noteIfEmpty("no component was found; name one with --target")(s, table)
 	if len(s.targets) > 0 && !slices.ContainsFunc(s.targets, hasComponentFamily) {
 		s.note("no target has metrics of a process or its work%s", lookedFor(componentFamilies...))
 	}
@@ -72,19 +72,19 @@ func hasComponentFamily(t *series.Target) bool {
 	return slices.ContainsFunc(componentFamilies, func(family string) bool { return t.Families[family] != nil })
 }
 
-type componentFact struct {
+type componentRecord struct {
 	*series.Target
 	state event.State
 }
 
 type componentRow struct {
-	state, role, trafficKind       same
+	state, role, trafficKind       commonText
 	targets                        []*series.Target
 	since                          time.Time
 	memory, goroutines             series.Sum
 	cpu                            series.Reading
 	traffic                        traffic
-	workspaces, clusters, bindings replicated
+	workspaces, clusters, bindings replicatedGauge
 }
 
 // work returns the traffic, unless it mixes requests with reconciles, or a proxy's with those behind it.
@@ -95,45 +95,45 @@ func (r *componentRow) work() *traffic {
 	return &r.traffic
 }
 
-func componentFacts(s *scene, yield func(componentFact)) {
+func componentRecords(s *selection, yield func(componentRecord)) {
 	scraped := map[*monitor.Source]bool{}
 	for _, t := range s.targets {
 		state := event.Gone
 		if source := s.SourceOf(t.Target); source != nil {
 			state, scraped[source] = source.State, true
 		}
-		yield(componentFact{t, state})
+		yield(componentRecord{t, state})
 	}
 	for _, source := range s.Sources() {
 		if source.Area == event.AreaMetrics && !source.Helper && source.State.Failing() && !scraped[source] {
-			yield(componentFact{&series.Target{Target: event.Target{Name: source.Name}}, source.State})
+			yield(componentRecord{&series.Target{Target: event.Target{Name: source.Name}}, source.State})
 		}
 	}
 }
 
-func addComponent(s *scene, r *componentRow, f componentFact) {
-	r.state.add(string(f.state))
-	r.role.add(roleOf(f.Target))
-	r.memory.Add(f.Sum(series.Memory, s.since).Value)
-	r.targets, r.since = append(r.targets, f.Target), s.since
-	for reading := range s.read(f.Target, series.CPU) {
+func addComponent(s *selection, r *componentRow, rec componentRecord) {
+	r.state.add(string(rec.state))
+	r.role.add(roleOf(rec.Target))
+	r.memory.Add(rec.Sum(series.Memory, s.since).Value)
+	r.targets, r.since = append(r.targets, rec.Target), s.since
+	for reading := range s.read(rec.Target, series.CPU) {
 		r.cpu.Add(reading)
 	}
-	r.goroutines.Add(f.Sum(goroutines, s.since).Value)
-	for family, gauge := range map[string]*replicated{workspaceCount: &r.workspaces, clusterCount: &r.clusters, bindingCount: &r.bindings} {
-		for reading := range f.Read(family, s.since) {
-			gauge.add(cmp.Or(reading.Labels.Get("shard"), f.Group), f.Target, reading.Value)
+	r.goroutines.Add(rec.Sum(goroutines, s.since).Value)
+	for family, gauge := range map[string]*replicatedGauge{workspaceCount: &r.workspaces, clusterCount: &r.clusters, bindingCount: &r.bindings} {
+		for reading := range rec.Read(family, s.since) {
+			gauge.add(cmp.Or(reading.Labels.Get("shard"), rec.Group), rec.Target, reading.Value)
 		}
 	}
 	for _, families := range [][2]string{{apiRequests, apiDuration}, {proxyDuration, proxyDuration}, {reconciles, reconcileTime}} {
-		if f.Families[families[0]] == nil && f.Families[families[1]] == nil {
+		if rec.Families[families[0]] == nil && rec.Families[families[1]] == nil {
 			continue
 		}
 		r.trafficKind.add(families[0])
-		for reading := range s.read(f.Target, families[0]) {
+		for reading := range s.read(rec.Target, families[0]) {
 			r.traffic.count(reading)
 		}
-		for reading := range f.Read(families[1], s.since) {
+		for reading := range rec.Read(families[1], s.since) {
 			r.traffic.time(reading)
 		}
 		break
@@ -142,7 +142,8 @@ func addComponent(s *scene, r *componentRow, f componentFact) {
 
 func roleOf(t *series.Target) string {
 	leads := t.Sum(leaderStatus, time.Time{}).Value
-	switch leads.Add(t.Sum(etcdLeader, time.Time{}).Value); {
+	leads.Add(t.Sum(etcdLeader, time.Time{}).Value)
+	switch {
 	case !leads.Known:
 		return ""
 	case leads.Value > 0:

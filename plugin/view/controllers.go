@@ -23,15 +23,15 @@ const (
 var controllerFamilies = []string{reconcileTime, queueWork, reconciles, queueDepth, queueAdds, queueRetries, queueWait}
 
 // Controllers is the work queues and their controllers.
-var Controllers = define(spec[controllerFact, controllerRow]{
+var Controllers = define(spec[controllerRecord, controllerRow]{
 	View: View{
 		Name: "controllers", Help: "work queues and controllers", Areas: []event.Area{event.AreaMetrics}, By: []string{"component", "controller"},
 		Reads: oneOf(append([]string{series.StartTime}, controllerFamilies...)...),
 	},
-	facts: controllerFacts,
-	names: []name[controllerFact]{
-		componentName(format.Minor, func(f controllerFact) string { return f.target.Name }),
-		{Column: label("controller", format.Always, "the queue or controller; those of single workspaces are folded into quota-* and gc-*"), of: func(f controllerFact) string { return f.controller }},
+	records: controllerRecords,
+	names: []nameColumn[controllerRecord]{
+		componentName(format.Minor, func(rec controllerRecord) string { return rec.target.Name }),
+		{Column: textColumn("controller", format.Always, "the queue or controller; those of single workspaces are folded into quota-* and gc-*"), of: func(rec controllerRecord) string { return rec.controller }},
 	},
 	add: addController,
 	columns: []column[controllerRow]{
@@ -41,32 +41,33 @@ var Controllers = define(spec[controllerFact, controllerRow]{
 		col("count", format.Count, format.Minor, "those in all", func(r *controllerRow) format.Value { return known(r.passes.Increase) }),
 		col("busy", format.Seconds, format.Minor, "the time spent on them", func(r *controllerRow) format.Value { return known(r.work.Total) }),
 		col("adds", format.PerSecond, format.Wide, "items queued a second", func(r *controllerRow) format.Value { return known(r.adds.Rate) }),
-		col("wait_p50", format.Seconds, format.Wide, "the median wait in the queue", func(r *controllerRow) format.Value { return bucketQuantile(r.wait, 0.5) }).ranks(0.5, "count"),
-		col("wait_p99", format.Seconds, format.Always, "its 99th percentile; a queue's buckets grow tenfold, so this is rough", func(r *controllerRow) format.Value { return bucketQuantile(r.wait, 0.99) }).ranks(0.99, "count"),
-		col("work_p50", format.Seconds, format.Wide, "the median time of a pass", func(r *controllerRow) format.Value { return r.workQuantile(0.5) }).ranks(0.5, "count"),
-		col("work_p99", format.Seconds, format.Always, "its 99th percentile", func(r *controllerRow) format.Value { return r.workQuantile(0.99) }).ranks(0.99, "count"),
+		col("wait_p50", format.Seconds, format.Wide, "the median wait in the queue", func(r *controllerRow) format.Value { return bucketQuantile(r.wait, 0.5) }).quantileOf(0.5, "count"),
+		col("wait_p99", format.Seconds, format.Always, "its 99th percentile; a queue's buckets grow tenfold, so this is rough", func(r *controllerRow) format.Value { return bucketQuantile(r.wait, 0.99) }).quantileOf(0.99, "count"),
+		col("work_p50", format.Seconds, format.Wide, "the median time of a pass", func(r *controllerRow) format.Value { return r.workQuantile(0.5) }).quantileOf(0.5, "count"),
+		col("work_p99", format.Seconds, format.Always, "its 99th percentile", func(r *controllerRow) format.Value { return r.workQuantile(0.99) }).quantileOf(0.99, "count"),
 		col("retries", format.Count, format.Minor, "items queued again", func(r *controllerRow) format.Value { return known(r.retries.Increase) }),
 		col("errors", format.Count, format.IfAny, "reconciles that failed (controller-runtime only)", func(r *controllerRow) format.Value { return known(r.results.errors.Increase) }),
 	},
-	worst:  []string{"depth", "busy"},
-	remark: remarkOnScrapes("no target has work queue or controller-runtime metrics" + lookedFor(controllerFamilies...)),
+	sortBy:      []string{"depth", "busy"},
+	postProcess: noteIfEmpty("no target has work queue or controller-runtime metrics" + lookedFor(controllerFamilies...)),
 })
 
-type controllerFact struct {
+type controllerRecord struct {
 	series.Reading
 	target             *series.Target
 	family, controller string
 	// countsPasses is true for one family of each controller.
 	countsPasses bool
-	// depthApart says that the controller's depth cannot simply be added to the others'.
-	depthApart bool
+	// separateDepth says that the controller's depth is worked out alone before it is added to the others':
+	// replicas repeat it, or it is negative and counts as 0.
+	separateDepth bool
 }
 
 type controllerRow struct {
 	queues                      int
-	depth                       replicated
+	depth                       replicatedGauge
 	adds, retries, passes, work series.Reading
-	workFamily                  same
+	workFamily                  commonText
 	wait                        series.Histogram
 	results                     traffic
 }
@@ -79,20 +80,20 @@ func (r *controllerRow) workQuantile(q float64) format.Value {
 	return bucketQuantile(r.work.Buckets, q)
 }
 
-func controllerFacts(s *scene, yield func(controllerFact)) {
+func controllerRecords(s *selection, yield func(controllerRecord)) {
 	for _, t := range s.targets {
 		passesFrom := passFamilies(s, t)
 		negative := negativeDepths(s, t)
 		hasReplicas := slices.ContainsFunc(s.targets, func(other *series.Target) bool { return other != t && other.Group == t.Group })
 		for _, family := range controllerFamilies {
 			for r := range s.read(t, family) {
-				f := controllerFact{Reading: r, target: t, family: family, controller: controllerOf(r)}
-				f.countsPasses = passesFrom(f.controller) == family
-				_, isNegative := negative[f.controller]
-				f.depthApart = hasReplicas || isNegative
+				rec := controllerRecord{Reading: r, target: t, family: family, controller: controllerOf(r)}
+				rec.countsPasses = passesFrom(rec.controller) == family
+				_, isNegative := negative[rec.controller]
+				rec.separateDepth = hasReplicas || isNegative
 				// controller-runtime times each pass twice, and its own buckets are the finer.
-				if family != queueWork || f.countsPasses {
-					yield(f)
+				if family != queueWork || rec.countsPasses {
+					yield(rec)
 				}
 			}
 		}
@@ -105,7 +106,7 @@ func controllerFacts(s *scene, yield func(controllerFact)) {
 func controllerOf(r series.Reading) string { return foldQueue(r.Labels.Get("controller", "name")) }
 
 // passFamilies returns a function that names the best family for counting a controller's passes.
-func passFamilies(s *scene, t *series.Target) func(controller string) string {
+func passFamilies(s *selection, t *series.Target) func(controller string) string {
 	present := slices.DeleteFunc([]string{reconcileTime, queueWork, reconciles}, func(family string) bool { return t.Families[family] == nil })
 	if len(present) == 0 {
 		return func(string) string { return "" }
@@ -120,7 +121,7 @@ func passFamilies(s *scene, t *series.Target) func(controller string) string {
 }
 
 // negativeDepths returns the controllers whose series of depth add up to less than 0, with that sum.
-func negativeDepths(s *scene, t *series.Target) map[string]float64 {
+func negativeDepths(s *selection, t *series.Target) map[string]float64 {
 	depths := map[string]float64{}
 	for r := range s.read(t, queueDepth) {
 		if r.Value.Value < 0 {
@@ -148,30 +149,31 @@ func foldQueue(name string) string {
 	return name
 }
 
-func addController(_ *scene, r *controllerRow, f controllerFact) {
-	if f.countsPasses {
-		r.passes.Add(f.Reading)
+func addController(_ *selection, r *controllerRow, rec controllerRecord) {
+	if rec.countsPasses {
+		r.passes.Add(rec.Reading)
 	}
-	switch f.family {
+	switch rec.family {
 	case queueDepth:
 		// Replicas are compared controller by controller, so that the total is the sum of the controllers.
-		group := f.target.Group
-		if f.depthApart {
-			group += "/" + f.controller
+		group := rec.target.Group
+		if rec.separateDepth {
+			group += "/" + rec.controller
 		}
-		r.depth.add(group, f.target, f.Value)
+		r.depth.add(group, rec.target, rec.Value)
 	case queueAdds:
-		if r.adds.Add(f.Reading); f.Value.Known {
+		r.adds.Add(rec.Reading)
+		if rec.Value.Known {
 			r.queues++
 		}
 	case queueRetries:
-		r.retries.Add(f.Reading)
+		r.retries.Add(rec.Reading)
 	case queueWait:
-		r.wait.Add(f.Buckets)
+		r.wait.Add(rec.Buckets)
 	case reconciles:
-		r.results.count(f.Reading)
+		r.results.count(rec.Reading)
 	default:
-		r.work.Add(f.Reading)
-		r.workFamily.add(f.family)
+		r.work.Add(rec.Reading)
+		r.workFamily.add(rec.family)
 	}
 }

@@ -11,19 +11,19 @@ import (
 // mostOpenGroups is how many groups are held before it is worth finding out which of them are complete.
 const mostOpenGroups = 20_000
 
-// groups adds up facts by their names, and turns each group into a row.
+// groups adds up records by their names, and turns each group into a row.
 //
-// A group takes many times the memory of its row. So once there are many, the facts of each
+// A group takes many times the memory of its row. So once there are many, the records of each
 // are counted in advance, and a group becomes a row as soon as it has had its last one.
 type groups[R any] struct {
 	columns []column[R]
 	// keep, if set, selects the groups that become rows.
 	keep func(*R) bool
-	// allNames, if set, goes through the facts again and yields the names of each.
+	// allNames, if set, goes through the records again and yields the names of each.
 	allNames func(yield func(names []string))
 
 	open map[string]*group[R]
-	// expected counts facts by the hash of their key. Keys that share a hash never reach that count, and stay open to the end.
+	// expected counts records by the hash of their key. Keys that share a hash never reach that count, and stay open to the end.
 	expected map[uint32]int32
 	seed     maphash.Seed
 	rows     format.PackedRows
@@ -34,18 +34,18 @@ type groups[R any] struct {
 }
 
 type group[R any] struct {
-	names []string
-	facts int32
-	row   R
+	names   []string
+	records int32
+	row     R
 }
 
-// add lets update add one fact to the group with these names.
+// add lets update add one record to the group with these names.
 func (g *groups[R]) add(names []string, update func(*R)) {
 	if g.open == nil {
 		g.open, g.nameCount = map[string]*group[R]{}, len(names)
 	}
 	if len(g.open) == mostOpenGroups && g.expected == nil && g.allNames != nil {
-		g.countFacts()
+		g.countRecords()
 	}
 	key := g.keyOf(names)
 	found, wasOpen := g.open[string(key)]
@@ -53,9 +53,9 @@ func (g *groups[R]) add(names []string, update func(*R)) {
 		found = &group[R]{names: slices.Clone(names)}
 	}
 	update(&found.row)
-	found.facts++
+	found.records++
 	switch {
-	case g.expected != nil && found.facts == g.expected[g.hash(key)]:
+	case g.expected != nil && found.records == g.expected[g.hash(key)]:
 		delete(g.open, string(key))
 		g.appendRow(found)
 	case !wasOpen:
@@ -63,7 +63,7 @@ func (g *groups[R]) add(names []string, update func(*R)) {
 	}
 }
 
-func (g *groups[R]) countFacts() {
+func (g *groups[R]) countRecords() {
 	g.expected, g.seed = map[uint32]int32{}, maphash.MakeSeed()
 	g.allNames(func(names []string) { g.expected[g.hash(g.keyOf(names))]++ })
 }

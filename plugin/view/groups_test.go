@@ -7,10 +7,10 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/format"
 )
 
-// Each group gets two facts in a row, and every tenth gets a third at the very end.
+// Each group gets two records in a row, and every tenth gets a third at the very end.
 func TestManyGroupsBecomeRowsEarlyAndLoseNothing(t *testing.T) {
 	const count = 3 * mostOpenGroups
-	facts := func(yield func([]string)) {
+	records := func(yield func([]string)) {
 		for i := range 2 * count {
 			yield([]string{fmt.Sprintf("%06d", i/2)})
 		}
@@ -18,9 +18,9 @@ func TestManyGroupsBecomeRowsEarlyAndLoseNothing(t *testing.T) {
 			yield([]string{fmt.Sprintf("%06d", i)})
 		}
 	}
-	g := groups[int]{allNames: facts, columns: []column[int]{{of: func(n *int) format.Value { return format.Num(*n) }}}}
+	g := groups[int]{allNames: records, columns: []column[int]{{of: func(n *int) format.Value { return format.Num(*n) }}}}
 	mostOpen := 0
-	facts(func(names []string) {
+	records(func(names []string) {
 		g.add(names, func(n *int) { *n++ })
 		mostOpen = max(mostOpen, len(g.open))
 	})
@@ -34,7 +34,7 @@ func TestManyGroupsBecomeRowsEarlyAndLoseNothing(t *testing.T) {
 			want++
 		}
 		if row[0].Text != fmt.Sprintf("%06d", i) || row[1].Number != want {
-			t.Fatalf("row %d is %v, want %v facts", i, row, want)
+			t.Fatalf("row %d is %v, want %v records", i, row, want)
 		}
 	}
 }

@@ -36,42 +36,43 @@ func karmadaOperation(family string) string {
 }
 
 // Karmada is the time that Karmada's controllers take.
-var Karmada = define(spec[karmadaFact, karmadaRow]{
+var Karmada = define(spec[karmadaRecord, karmadaRow]{
 	View: View{
 		Name: "karmada", Help: "Karmada's FederatedHPA and sync durations", Areas: []event.Area{event.AreaKarmada},
 		By: []string{"operation", "metric_type", "result", "member"}, Reads: func(family string) bool { return karmadaOperation(family) != "" },
 	},
-	facts: karmadaFacts,
-	names: []name[karmadaFact]{
-		{Column: label("operation", format.Always, "the histogram, without _duration_seconds"), of: func(f karmadaFact) string { return f.operation }, always: true},
-		{Column: label("metric_type", format.IfAny, "the kind of metric that a FederatedHPA pulled"), of: func(f karmadaFact) string { return f.Labels.Get("metricType") }},
-		{Column: label("result", format.IfAny, "success or error"), of: func(f karmadaFact) string { return f.Labels.Get("result") }},
-		{Column: label("member", format.IfAny, "the member cluster"), of: func(f karmadaFact) string { return f.Labels.Get("member_cluster", "cluster_name") }},
-		{Column: label("component", format.Always, "the process that was scraped"), of: func(f karmadaFact) string { return f.component }},
+	records: karmadaRecords,
+	names: []nameColumn[karmadaRecord]{
+		{Column: textColumn("operation", format.Always, "the histogram, without _duration_seconds"), of: func(rec karmadaRecord) string { return rec.operation }, splitsRows: true},
+		{Column: textColumn("metric_type", format.IfAny, "the kind of metric that a FederatedHPA pulled"), of: func(rec karmadaRecord) string { return rec.Labels.Get("metricType") }},
+		{Column: textColumn("result", format.IfAny, "success or error"), of: func(rec karmadaRecord) string { return rec.Labels.Get("result") }},
+		{Column: textColumn("member", format.IfAny, "the member cluster"), of: func(rec karmadaRecord) string { return rec.Labels.Get("member_cluster", "cluster_name") }},
+		{Column: textColumn("component", format.Always, "the process that was scraped"), of: func(rec karmadaRecord) string { return rec.component }},
 	},
-	add: func(_ *scene, r *karmadaRow, f karmadaFact) {
-		if r.Add(f.Reading); f.results != nil {
-			r.judged.add(&f.results.requests)
-			r.failed.add(&f.results.errors)
+	add: func(_ *selection, r *karmadaRow, rec karmadaRecord) {
+		r.Add(rec.Reading)
+		if rec.results != nil {
+			r.attempts.add(&rec.results.requests)
+			r.failed.add(&rec.results.errors)
 		}
 	},
 	columns: []column[karmadaRow]{
 		col("rate", format.PerSecond, format.IfAny, "operations a second", func(r *karmadaRow) format.Value { return known(r.Rate) }),
 		col("count", format.Count, format.Minor, "those in all", func(r *karmadaRow) format.Value { return known(r.Increase) }),
-		col("errors", format.Percent, format.Always, "the share of errors in this operation and metric type, across results", func(r *karmadaRow) format.Value { return percent(r.failed.Increase, r.judged.Increase) }),
-		col("p50", format.Seconds, format.Always, "the median time", func(r *karmadaRow) format.Value { return bucketQuantile(r.Buckets, 0.5) }).ranks(0.5, "count"),
-		col("p99", format.Seconds, format.Always, "the 99th percentile", func(r *karmadaRow) format.Value { return bucketQuantile(r.Buckets, 0.99) }).ranks(0.99, "count"),
+		col("errors", format.Percent, format.Always, "the share of errors in this operation and metric type, across results", func(r *karmadaRow) format.Value { return percent(r.failed.Increase, r.attempts.Increase) }),
+		col("p50", format.Seconds, format.Always, "the median time", func(r *karmadaRow) format.Value { return bucketQuantile(r.Buckets, 0.5) }).quantileOf(0.5, "count"),
+		col("p99", format.Seconds, format.Always, "the 99th percentile", func(r *karmadaRow) format.Value { return bucketQuantile(r.Buckets, 0.99) }).quantileOf(0.99, "count"),
 	},
-	worst:   []string{"p99"},
+	sortBy:  []string{"p99"},
 	noTotal: true,
-	remark: func(s *scene, table *format.Table) {
+	postProcess: func(s *selection, table *format.Table) {
 		if len(table.Rows) == 0 {
 			s.explainEmpty(event.AreaKarmada, "Karmada has timed nothing yet; its histograms appear with their first use"+lookedFor(karmadaFamilies()...), notRecorded("Karmada metrics", "karmada"))
 		}
 	},
 })
 
-type karmadaFact struct {
+type karmadaRecord struct {
 	series.Reading
 	operation, component string
 	// results is shared by the series that differ only in their result.
@@ -80,10 +81,10 @@ type karmadaFact struct {
 
 type karmadaRow struct {
 	series.Reading
-	judged, failed once
+	attempts, failed distinctReadings
 }
 
-func karmadaFacts(s *scene, yield func(karmadaFact)) {
+func karmadaRecords(s *selection, yield func(karmadaRecord)) {
 	for _, t := range s.targets {
 		for _, family := range slices.Sorted(maps.Keys(t.Families)) {
 			if karmadaOperation(family) == "" {
@@ -97,7 +98,7 @@ func karmadaFacts(s *scene, yield func(karmadaFact)) {
 				}
 			}
 			for r := range s.read(t, family) {
-				yield(karmadaFact{r, karmadaOperation(family), t.Name, results[r.Labels.Get("metricType")]})
+				yield(karmadaRecord{r, karmadaOperation(family), t.Name, results[r.Labels.Get("metricType")]})
 			}
 		}
 	}

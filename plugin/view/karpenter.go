@@ -45,23 +45,24 @@ func karpenterLeaders(targets []*series.Target) []*series.Target {
 	return leaders
 }
 
-func karpenterNode(t *series.Target, labels series.Labels) nodeFact {
-	return nodeFact{service: t.Service, Node: event.Node{
+func karpenterNode(t *series.Target, labels series.Labels) nodeRecord {
+	return nodeRecord{service: t.Service, Node: event.Node{
 		Pool: labels.Get("nodepool", "provisioner"), Zone: labels.Get("zone"), Arch: labels.Get("arch"),
 		InstanceType: labels.Get("instance_type", "instancetype"), CapacityType: labels.Get("capacity_type"),
 	}}
 }
 
-func karpenterNodes(t *series.Target) map[string]nodeFact {
-	nodes := map[string]nodeFact{}
+func karpenterNodes(t *series.Target) map[string]nodeRecord {
+	nodes := map[string]nodeRecord{}
 	for r := range t.Read(karpenterAllocatable, time.Time{}) {
 		name := r.Labels.Get("node_name")
 		if _, ok := nodes[name]; !ok {
-			f := karpenterNode(t, r.Labels)
-			if f.count, f.Allocatable = series.Known(1), (event.Amounts{}); t.Families[karpenterPodRequests] != nil {
-				f.requested = event.Amounts{}
+			rec := karpenterNode(t, r.Labels)
+			rec.count, rec.Allocatable = series.Known(1), (event.Amounts{})
+			if t.Families[karpenterPodRequests] != nil {
+				rec.requested = event.Amounts{}
 			}
-			nodes[name] = f
+			nodes[name] = rec
 		}
 		nodes[name].Allocatable[r.Labels.Get("resource_type")] = r.Value.Value
 	}
@@ -105,21 +106,22 @@ func beforeKarpenter1(t *series.Target) bool {
 }
 
 // karpenterPools reads each pool once, though some releases have it under two names.
-func karpenterPools(t *series.Target) map[string]nodeFact {
-	pools := map[string]nodeFact{}
+func karpenterPools(t *series.Target) map[string]nodeRecord {
+	pools := map[string]nodeRecord{}
 	for _, prefix := range slices.Backward(karpenterPoolPrefixes) {
 		for _, figure := range []string{"usage", "limit"} {
 			for r := range t.Read(prefix+figure, time.Time{}) {
-				f := karpenterNode(t, r.Labels)
-				if known, ok := pools[f.Pool]; ok {
-					f = known
+				rec := karpenterNode(t, r.Labels)
+				if known, ok := pools[rec.Pool]; ok {
+					rec = known
 				} else {
-					f.usage, f.limit = event.Amounts{}, event.Amounts{}
+					rec.usage, rec.limit = event.Amounts{}, event.Amounts{}
 				}
-				if pools[f.Pool] = f; figure == "usage" {
-					f.usage[r.Labels.Get("resource_type")] = r.Value.Value
+				pools[rec.Pool] = rec
+				if figure == "usage" {
+					rec.usage[r.Labels.Get("resource_type")] = r.Value.Value
 				} else {
-					f.limit[r.Labels.Get("resource_type")] = r.Value.Value
+					rec.limit[r.Labels.Get("resource_type")] = r.Value.Value
 				}
 			}
 		}
@@ -128,12 +130,12 @@ func karpenterPools(t *series.Target) map[string]nodeFact {
 }
 
 // karpenterCounts reads the families of Karpenter 0.4 and 0.5, which count nodes and do not name them.
-func karpenterCounts(t *series.Target, by []string, yield func(nodeFact)) {
+func karpenterCounts(t *series.Target, by []string, yield func(nodeRecord)) {
 	if slices.Equal(by, []string{"pool"}) {
 		for r := range t.Read(karpenterCount, time.Time{}) {
-			f := karpenterNode(t, r.Labels)
-			f.count = r.Value
-			yield(f)
+			rec := karpenterNode(t, r.Labels)
+			rec.count = r.Value
+			yield(rec)
 		}
 	}
 	family := karpenterReady + "count"
@@ -143,8 +145,8 @@ func karpenterCounts(t *series.Target, by []string, yield func(nodeFact)) {
 		family = karpenterReady + "instancetype_count"
 	}
 	for r := range t.Read(family, time.Time{}) {
-		f := karpenterNode(t, r.Labels)
-		f.ready = r.Value
-		yield(f)
+		rec := karpenterNode(t, r.Labels)
+		rec.ready = r.Value
+		yield(rec)
 	}
 }

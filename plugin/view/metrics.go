@@ -11,21 +11,21 @@ import (
 )
 
 // Metrics is any family, as a value, a rate or quantiles by its type.
-var Metrics = define(spec[metricFact, metricRow]{
+var Metrics = define(spec[metricRecord, metricRow]{
 	View: View{
 		Name: "metrics", Help: "any family by --match, as a value, a rate or quantiles", Areas: []event.Area{event.AreaMetrics}, By: []string{"family", "labels"},
 		Reads: func(string) bool { return true },
 	},
-	facts: metricFacts,
-	names: []name[metricFact]{
-		{Column: label("component", format.Minor, "the process that was scraped"), of: func(f metricFact) string { return f.component }, always: true},
-		{Column: label("family", format.Always, "the family's name"), of: func(f metricFact) string { return f.family.Name }, always: true},
-		{Column: label("labels", format.IfAny, "the series' labels"), of: func(f metricFact) string { return f.Labels.String() }},
+	records: metricRecords,
+	names: []nameColumn[metricRecord]{
+		{Column: textColumn("component", format.Minor, "the process that was scraped"), of: func(rec metricRecord) string { return rec.component }, splitsRows: true},
+		{Column: textColumn("family", format.Always, "the family's name"), of: func(rec metricRecord) string { return rec.family.Name }, splitsRows: true},
+		{Column: textColumn("labels", format.IfAny, "the series' labels"), of: func(rec metricRecord) string { return rec.Labels.String() }},
 	},
-	add: func(_ *scene, r *metricRow, f metricFact) {
-		r.family, r.first = f.family, f.Reading
+	add: func(_ *selection, r *metricRow, rec metricRecord) {
+		r.family, r.first = rec.family, rec.Reading
 		r.series++
-		r.Add(f.Reading)
+		r.Add(rec.Reading)
 	},
 	columns: []column[metricRow]{
 		col("type", format.Text, format.Minor, "the family's type", func(r *metricRow) format.Value { return format.Str(strings.ToLower(r.family.Type.String())) }),
@@ -44,15 +44,15 @@ var Metrics = define(spec[metricFact, metricRow]{
 		col("mean", format.Count, format.Wide, "the mean observation", func(r *metricRow) format.Value {
 			return r.inUnit(format.NumIf(r.Total.Value/r.Increase.Value, r.observes() && r.Increase.Value > 0))
 		}),
-		col("p50", format.Count, format.IfAny, "the median observation; for a summary, the one that it states", func(r *metricRow) format.Value { return r.quantile(0.5) }).ranks(0.5, "increase"),
-		col("p99", format.Count, format.IfAny, "the 99th percentile", func(r *metricRow) format.Value { return r.quantile(0.99) }).ranks(0.99, "increase"),
+		col("p50", format.Count, format.IfAny, "the median observation; for a summary, the one that it states", func(r *metricRow) format.Value { return r.quantile(0.5) }).quantileOf(0.5, "increase"),
+		col("p99", format.Count, format.IfAny, "the 99th percentile", func(r *metricRow) format.Value { return r.quantile(0.99) }).quantileOf(0.99, "increase"),
 		col("help", format.Text, format.Wide, "the family's help text", func(r *metricRow) format.Value { return format.Str(r.family.Help) }),
 	},
-	noTotal: true,
-	remark:  remarkOnScrapes("no family matches; check --match, and note that a recording holds only the families of the views it was made with"),
+	noTotal:     true,
+	postProcess: noteIfEmpty("no family matches; check --match, and note that a recording holds only the families of the views it was made with"),
 })
 
-type metricFact struct {
+type metricRecord struct {
 	series.Reading
 	component string
 	family    *series.Family
@@ -65,7 +65,7 @@ type metricRow struct {
 	series int
 }
 
-func metricFacts(s *scene, yield func(metricFact)) {
+func metricRecords(s *selection, yield func(metricRecord)) {
 	for _, t := range s.targets {
 		for name, family := range t.Families {
 			if s.Match != nil && !s.Match.MatchString(name) {
@@ -73,7 +73,7 @@ func metricFacts(s *scene, yield func(metricFact)) {
 			}
 			for r := range t.Read(name, s.since) {
 				if r.Value.Known || r.Increase.Value > 0 {
-					yield(metricFact{r, t.Name, family})
+					yield(metricRecord{r, t.Name, family})
 				}
 			}
 		}
@@ -97,7 +97,8 @@ func (r *metricRow) observes() bool {
 }
 
 func (r *metricRow) inUnit(v format.Value) format.Value {
-	if v.Unit = unitOf(r.family.Name); inMilliseconds(r.family.Name) {
+	v.Unit = unitOf(r.family.Name)
+	if inMilliseconds(r.family.Name) {
 		v.Number /= 1000
 	}
 	return v

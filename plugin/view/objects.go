@@ -11,40 +11,40 @@ import (
 )
 
 // Objects names what is pending or otherwise amiss, and what was slowest.
-var Objects = define(spec[objectFact, objectRow]{
+var Objects = define(spec[objectRecord, objectRow]{
 	View: View{
 		Name: "objects", Help: "the objects that are pending, terminating, drifted or orphaned, and each workspace's slowest", Areas: []event.Area{event.AreaSync},
 		By: []string{"workspace", "resource", "name", "op"},
 	},
-	facts: objectFacts,
-	names: []name[objectFact]{
-		{Column: label("workspace", format.Always, "the workspace's path, or its cluster id"), of: func(f objectFact) string { return f.workspace }},
-		{Column: label("resource", format.Minor, "the resource, as kcp names it"), of: func(f objectFact) string { return f.Resource }},
-		{Column: label("namespace", format.Minor, "the object's namespace in kcp"), of: func(f objectFact) string { return namespaceOf(f.name) }, with: []string{"name"}},
-		{Column: label("name", format.Always, "the object's name in kcp"), of: func(f objectFact) string { return nameOf(f.name) }},
-		{Column: label("op", format.Always, "the kind of change"), of: func(f objectFact) string { return string(f.op) }},
-		{Column: label("service", format.Wide, "the service cluster's context, or the sync target"), of: func(f objectFact) string { return f.Service }, with: []string{"name"}},
+	records: objectRecords,
+	names: []nameColumn[objectRecord]{
+		{Column: textColumn("workspace", format.Always, "the workspace's path, or its cluster id"), of: func(rec objectRecord) string { return rec.workspace }},
+		{Column: textColumn("resource", format.Minor, "the resource, as kcp names it"), of: func(rec objectRecord) string { return rec.Resource }},
+		{Column: textColumn("namespace", format.Minor, "the object's namespace in kcp"), of: func(rec objectRecord) string { return namespaceOf(rec.name) }, impliedBy: []string{"name"}},
+		{Column: textColumn("name", format.Always, "the object's name in kcp"), of: func(rec objectRecord) string { return nameOf(rec.name) }},
+		{Column: textColumn("op", format.Always, "the kind of change"), of: func(rec objectRecord) string { return string(rec.op) }},
+		{Column: textColumn("service", format.Wide, "the service cluster's context, or the sync target"), of: func(rec objectRecord) string { return rec.Service }, impliedBy: []string{"name"}},
 		{
 			Column: format.Column{Name: "state", Help: "pending, terminating, drifted, orphaned, or landed", Values: objectStates, Present: true},
-			of:     func(f objectFact) string { return f.state }, always: true, tagalong: true,
+			of:     func(rec objectRecord) string { return rec.state }, splitsRows: true, notGroupable: true,
 		},
 	},
-	add: func(_ *scene, r *objectRow, f objectFact) {
-		r.pending += f.pending
-		r.retries += f.retries
-		r.fromLogs = f.Source == event.FromLogs
-		r.age = longer(r.age, f.age)
-		r.source.add(string(f.Source))
-		r.copyResource.add(f.copyResource)
-		r.copy, r.lastError = max(r.copy, f.copy), max(r.lastError, f.lastError)
-		r.finalizers, r.manager, r.field = max(r.finalizers, f.finalizers), max(r.manager, f.manager), max(r.field, f.field)
+	add: func(_ *selection, r *objectRow, rec objectRecord) {
+		r.pending += rec.pending
+		r.retries += rec.retries
+		r.fromLogs = rec.Source == event.FromLogs
+		r.age = longer(r.age, rec.age)
+		r.source.add(string(rec.Source))
+		r.copyResource.add(rec.copyResource)
+		r.copy, r.lastError = max(r.copy, rec.copy), max(r.lastError, rec.lastError)
+		r.finalizers, r.manager, r.field = max(r.finalizers, rec.finalizers), max(r.manager, rec.manager), max(r.field, rec.field)
 	},
 	columns: []column[objectRow]{
 		col("age", format.Seconds, format.Always, "how long it has been in its state; for landed, the longest that a change took", func(r *objectRow) format.Value { return r.age }),
-		col("pending", format.Count, format.Minor, "its changes that have not landed", func(r *objectRow) format.Value { return format.Num(r.pending) }).present(),
-		col("finalizers", format.Text, format.IfAny, "the finalizers that hold a terminating object", func(r *objectRow) format.Value { return format.Str(r.finalizers) }).present(),
-		col("manager", format.Text, format.IfAny, "the field managers that changed a drifted copy; none for a removed field", func(r *objectRow) format.Value { return format.Str(r.manager) }).present(),
-		col("field", format.Text, format.IfAny, "the fields that they changed", func(r *objectRow) format.Value { return format.Str(r.field) }).present(),
+		col("pending", format.Count, format.Minor, "its changes that have not landed", func(r *objectRow) format.Value { return format.Num(r.pending) }).current(),
+		col("finalizers", format.Text, format.IfAny, "the finalizers that hold a terminating object", func(r *objectRow) format.Value { return format.Str(r.finalizers) }).current(),
+		col("manager", format.Text, format.IfAny, "the field managers that changed a drifted copy; none for a removed field", func(r *objectRow) format.Value { return format.Str(r.manager) }).current(),
+		col("field", format.Text, format.IfAny, "the fields that they changed", func(r *objectRow) format.Value { return format.Str(r.field) }).current(),
 		col("source", format.Text, format.Wide, "watch or logs", func(r *objectRow) format.Value { return r.source.value() }),
 		col("copy_resource", format.Text, format.Wide, "the resource, as the service cluster names it", func(r *objectRow) format.Value { return r.copyResource.value() }),
 		col("copy_namespace", format.Text, format.Wide, "the copy's namespace on the service cluster", func(r *objectRow) format.Value { return format.Str(namespaceOf(r.copy)) }),
@@ -52,16 +52,16 @@ var Objects = define(spec[objectFact, objectRow]{
 		col("retries", format.Count, format.IfNonZero, "passes that tried again (logs only)", func(r *objectRow) format.Value { return format.NumIf(r.retries, r.fromLogs) }),
 		col("last_error", format.Text, format.IfAny, "why the last pass failed (logs only)", func(r *objectRow) format.Value { return format.Str(r.lastError) }),
 	},
-	worst:   []string{"age"},
-	noTotal: true,
-	remark:  remarkOnObjects,
+	sortBy:      []string{"age"},
+	noTotal:     true,
+	postProcess: postProcessObjects,
 })
 
 // objectStates holds the states of an object, in the order in which they are listed.
 var objectStates = []string{"pending", string(event.Terminating), string(event.Drifted), string(event.Orphaned), "landed"}
 
-// objectFact is a change or a condition of one object.
-type objectFact struct {
+// objectRecord is a change or a condition of one object.
+type objectRecord struct {
 	event.Scope
 	workspace, name, state     string
 	op                         event.Op
@@ -76,19 +76,19 @@ type objectRow struct {
 	pending, retries           int
 	fromLogs                   bool
 	age                        format.Value
-	source, copyResource       same
+	source, copyResource       commonText
 	copy, lastError            string
 	finalizers, manager, field string
 }
 
-func objectFacts(s *scene, yield func(objectFact)) {
+func objectRecords(s *selection, yield func(objectRecord)) {
 	for _, w := range s.Sync.Workspaces {
 		if !latency.Within(w.Name(), s.Workspace) {
 			continue
 		}
-		name := fold(w.Name(), s.Depth)
-		change := func(c *latency.Change, state string, pending int) objectFact {
-			return objectFact{
+		name := ancestorAt(w.Name(), s.Depth)
+		change := func(c *latency.Change, state string, pending int) objectRecord {
+			return objectRecord{
 				Scope: c.Scope, workspace: name, name: c.Name, state: state, op: c.Op, age: age(c.Age(s.Now), c.LowerBound),
 				pending: pending, retries: c.Retries, copy: c.Copy, copyResource: w.CopyResource(c.Scope), lastError: c.LastError,
 			}
@@ -104,7 +104,7 @@ func objectFacts(s *scene, yield func(objectFact)) {
 			}
 		}
 		for _, c := range w.Conditions {
-			yield(objectFact{
+			yield(objectRecord{
 				Scope: c.Scope, workspace: name, name: c.Name, state: string(c.State), age: age(s.Now.Sub(c.Since), c.LowerBound),
 				copy: c.Copy, copyResource: cmp.Or(c.CopyResource, c.Resource), finalizers: c.Finalizers, manager: c.Manager, field: c.Field,
 			})
@@ -112,7 +112,7 @@ func objectFacts(s *scene, yield func(objectFact)) {
 	}
 }
 
-func remarkOnObjects(s *scene, table *format.Table) {
+func postProcessObjects(s *selection, table *format.Table) {
 	state := format.Find(table.Columns, "state")
 	slices.SortStableFunc(table.Rows, func(a, b format.Row) int {
 		return slices.Index(objectStates, a[state].Text) - slices.Index(objectStates, b[state].Text)

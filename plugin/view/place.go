@@ -14,7 +14,7 @@ import (
 type place struct{ service, namespace, workspace string }
 
 // locate returns a namespace's place, and whether the query selects it.
-func (s *scene) locate(service, namespace string) (place, bool) {
+func (s *selection) locate(service, namespace string) (place, bool) {
 	p := place{service: service, namespace: namespace}
 	cluster := ""
 	if c := s.Clusters[service]; c != nil {
@@ -30,11 +30,11 @@ func (s *scene) locate(service, namespace string) (place, bool) {
 }
 
 // services returns the names of the service clusters whose objects are known.
-func (s *scene) services() []string { return slices.Sorted(maps.Keys(s.Clusters)) }
+func (s *selection) services() []string { return slices.Sorted(maps.Keys(s.Clusters)) }
 
 // serviceName is the naming column that keeps service clusters apart.
-func serviceName[F any](of func(F) string) name[F] {
-	return name[F]{Column: label("service", format.Minor, "the cluster's context"), of: of, always: true}
+func serviceName[Rec any](of func(Rec) string) nameColumn[Rec] {
+	return nameColumn[Rec]{Column: textColumn("service", format.Minor, "the cluster's context"), of: of, splitsRows: true}
 }
 
 func notRecorded(what, view string) string {

@@ -18,41 +18,41 @@ const (
 )
 
 // Pods is what the synced workloads ask for.
-var Pods = define(spec[podFact, podRow]{
+var Pods = define(spec[podRecord, podRow]{
 	View: View{
 		Name: "pods", Help: "requests and limits of pods, as the scheduler counts them", Areas: []event.Area{event.AreaPods},
 		Reads: oneOf(podRequests, podLimits), State: true, By: []string{"workspace"},
 	},
-	facts: podFacts,
-	names: []name[podFact]{
-		serviceName(func(f podFact) string { return f.service }),
-		{Column: label("workspace", format.IfAny, "the kcp workspace of the namespace; empty where that is not certain"), of: func(f podFact) string { return f.workspace }, with: []string{"namespace", "pod"}},
-		{Column: label("namespace", format.Always, "the namespace on the service cluster"), of: func(f podFact) string { return f.namespace }, with: []string{"pod"}},
-		{Column: label("pod", format.Always, "the pod's name"), of: func(f podFact) string { return f.Name }},
-		{Column: label("node", format.IfAny, "the node; empty while the pod is not scheduled"), of: func(f podFact) string { return f.Node }, with: []string{"pod"}},
+	records: podRecords,
+	names: []nameColumn[podRecord]{
+		serviceName(func(rec podRecord) string { return rec.service }),
+		{Column: textColumn("workspace", format.IfAny, "the kcp workspace of the namespace; empty where that is not certain"), of: func(rec podRecord) string { return rec.workspace }, impliedBy: []string{"namespace", "pod"}},
+		{Column: textColumn("namespace", format.Always, "the namespace on the service cluster"), of: func(rec podRecord) string { return rec.namespace }, impliedBy: []string{"pod"}},
+		{Column: textColumn("pod", format.Always, "the pod's name"), of: func(rec podRecord) string { return rec.Name }},
+		{Column: textColumn("node", format.IfAny, "the node; empty while the pod is not scheduled"), of: func(rec podRecord) string { return rec.Node }, impliedBy: []string{"pod"}},
 	},
 	add: addPod,
 	columns: []column[podRow]{
 		col("pods", format.Count, format.Minor, "pods that have not finished", func(r *podRow) format.Value { return format.Num(r.pods) }),
 		col("unscheduled", format.Count, format.IfNonZero, "those without a node", func(r *podRow) format.Value { return format.Num(r.unscheduled) }),
-		col("cpu_request", format.Cores, format.Always, "CPU requested", func(r *podRow) format.Value { return format.Num(r.requests["cpu"]) }).short("CPU-REQ"),
-		col("cpu_limit", format.Cores, format.Always, "the CPU limit; empty if no pod has one, and a lower bound if some have none", func(r *podRow) format.Value { return r.limit("cpu") }).short("CPU-LIM").lowerBound(),
-		col("memory_request", format.Bytes, format.Always, "memory requested", func(r *podRow) format.Value { return format.Num(r.requests["memory"]) }).short("MEM-REQ"),
-		col("memory_limit", format.Bytes, format.Always, "the memory limit, likewise", func(r *podRow) format.Value { return r.limit("memory") }).short("MEM-LIM").lowerBound(),
+		col("cpu_request", format.Cores, format.Always, "CPU requested", func(r *podRow) format.Value { return format.Num(r.requests["cpu"]) }).header("CPU-REQ"),
+		col("cpu_limit", format.Cores, format.Always, "the CPU limit; empty if no pod has one, and a lower bound if some have none", func(r *podRow) format.Value { return r.limit("cpu") }).header("CPU-LIM").lowerBound(),
+		col("memory_request", format.Bytes, format.Always, "memory requested", func(r *podRow) format.Value { return format.Num(r.requests["memory"]) }).header("MEM-REQ"),
+		col("memory_limit", format.Bytes, format.Always, "the memory limit, likewise", func(r *podRow) format.Value { return r.limit("memory") }).header("MEM-LIM").lowerBound(),
 		col("cpu_share", format.Percent, format.IfAny, "with --by node, the share of its allocatable CPU that is requested", func(r *podRow) format.Value { return r.share("cpu") }),
-		col("memory_share", format.Percent, format.IfAny, "the same for memory", func(r *podRow) format.Value { return r.share("memory") }).short("MEM-SHARE"),
-		col("other_requests", format.Text, format.Minor, "other resources requested, as NAME=AMOUNT in bytes or pieces", func(r *podRow) format.Value { return others(r.requests) }),
-		col("other_limits", format.Text, format.Wide, "their limits", func(r *podRow) format.Value { return others(r.limits) }),
+		col("memory_share", format.Percent, format.IfAny, "the same for memory", func(r *podRow) format.Value { return r.share("memory") }).header("MEM-SHARE"),
+		col("other_requests", format.Text, format.Minor, "other resources requested, as NAME=AMOUNT in bytes or pieces", func(r *podRow) format.Value { return otherResources(r.requests) }),
+		col("other_limits", format.Text, format.Wide, "their limits", func(r *podRow) format.Value { return otherResources(r.limits) }),
 	},
-	worst: []string{"cpu_request", "memory_request"},
-	remark: func(s *scene, table *format.Table) {
+	sortBy: []string{"cpu_request", "memory_request"},
+	postProcess: func(s *selection, table *format.Table) {
 		if len(table.Rows) == 0 {
 			s.explainEmpty(event.AreaPods, "no pod is running or waiting there", notRecorded("pods", "pods"))
 		}
 	},
 })
 
-type podFact struct {
+type podRecord struct {
 	event.Pod
 	place
 }
@@ -62,17 +62,17 @@ type podRow struct {
 	requests, limits  event.Amounts
 	// limited counts the pods that have a limit on each resource.
 	limited     map[string]int
-	node        same
+	node        commonText
 	allocatable event.Amounts
 }
 
-func podFacts(s *scene, yield func(podFact)) {
+func podRecords(s *selection, yield func(podRecord)) {
 	listed := map[string]bool{}
 	each := func(service string, pods map[string]event.Pod, scraped bool) {
 		for _, key := range slices.Sorted(maps.Keys(pods)) {
 			if p, selected := s.locate(service, pods[key].Namespace); selected && (!scraped || !listed[key]) {
 				listed[key] = true
-				yield(podFact{pods[key], p})
+				yield(podRecord{pods[key], p})
 			}
 		}
 	}
@@ -93,7 +93,8 @@ func scrapedPods(t *series.Target) map[string]event.Pod {
 			if known, ok := pods[pod.Key()]; ok {
 				pod = known
 			}
-			if pods[pod.Key()] = pod; family == podRequests {
+			pods[pod.Key()] = pod
+			if family == podRequests {
 				pod.Requests[r.Labels.Get("resource")] = r.Value.Value
 			} else {
 				pod.Limits[r.Labels.Get("resource")] = r.Value.Value
@@ -103,23 +104,24 @@ func scrapedPods(t *series.Target) map[string]event.Pod {
 	return pods
 }
 
-func addPod(s *scene, r *podRow, f podFact) {
+func addPod(s *selection, r *podRow, rec podRecord) {
 	if r.pods == 0 {
 		r.requests, r.limits, r.limited = event.Amounts{}, event.Amounts{}, map[string]int{}
 	}
-	if r.pods++; f.Node == "" {
+	r.pods++
+	if rec.Node == "" {
 		r.unscheduled++
 	}
-	for resource, amount := range f.Requests {
+	for resource, amount := range rec.Requests {
 		r.requests[resource] += amount
 	}
-	for resource, amount := range f.Limits {
+	for resource, amount := range rec.Limits {
 		r.limits[resource] += amount
 		r.limited[resource]++
 	}
-	if cluster := s.Clusters[f.service]; cluster != nil && slices.Contains(s.By, "node") {
-		r.node.add(f.service + "/" + f.Node)
-		r.allocatable = cluster.Nodes[f.Node].Allocatable
+	if cluster := s.Clusters[rec.service]; cluster != nil && slices.Contains(s.By, "node") {
+		r.node.add(rec.service + "/" + rec.Node)
+		r.allocatable = cluster.Nodes[rec.Node].Allocatable
 	}
 }
 
@@ -133,7 +135,7 @@ func (r *podRow) share(resource string) format.Value {
 	return percent(series.Known(r.requests[resource]), series.Sum{Value: r.allocatable[resource], Known: !r.node.differ})
 }
 
-func others(amounts event.Amounts) format.Value {
+func otherResources(amounts event.Amounts) format.Value {
 	var parts []string
 	for resource, amount := range amounts {
 		if resource != "cpu" && resource != "memory" {

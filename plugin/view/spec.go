@@ -6,35 +6,37 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/format"
 )
 
-// spec describes a view. Facts of type F are grouped by their names, and each group is added up into a row of type R.
-type spec[F, R any] struct {
+// spec describes a view, much as SELECT ... GROUP BY does. A record (Rec) is one input, such as a pod or a series.
+// Records with the same text in the naming columns form a group, and add folds each group into one row (R).
+type spec[Rec, R any] struct {
 	View
-	// facts may be called twice for one table, and must then yield the same facts.
-	facts func(s *scene, yield func(F))
-	names []name[F]
-	add   func(s *scene, row *R, fact F)
-	// keep, if set, leaves out rows that have nothing to say. The total still counts their facts.
-	keep    func(s *scene, row *R) bool
+	// records may be called twice for one table, and must then yield the same records.
+	records func(s *selection, yield func(Rec))
+	names   []nameColumn[Rec]
+	add     func(s *selection, row *R, record Rec)
+	// keep, if set, leaves out rows that have nothing to say. The total still counts their records.
+	keep    func(s *selection, row *R) bool
 	columns []column[R]
-	// worst names the columns that order the rows. Ties go by name.
-	worst []string
+	// sortBy names the columns that put the worst rows first. Ties go by name.
+	sortBy []string
 	// noTotal is for rows that do not add up.
 	noTotal bool
-	// remark, if set, adds notes once the table is known.
-	remark func(s *scene, table *format.Table)
+	// postProcess, if set, gets the finished table, to add notes or adjust it.
+	postProcess func(s *selection, table *format.Table)
 }
 
-// name is a naming column.
-type name[F any] struct {
+// nameColumn is a column that identifies rows, and that they can be grouped by.
+type nameColumn[Rec any] struct {
 	format.Column
-	of func(F) string
-	// with lists the groupings that bring this column along. It can be asked for itself too, unless it is a tagalong.
-	with     []string
-	tagalong bool
-	// always says that facts which differ here never share a row; apart, that they do not share a total either.
-	always, apart bool
-	// needed leaves the facts without this name out of the rows.
-	needed bool
+	of func(Rec) string
+	// impliedBy lists the groupings that add this column too: --by pod also shows the pod's namespace.
+	impliedBy []string
+	// notGroupable keeps the column out of the choices for --by.
+	notGroupable bool
+	// splitsRows keeps records that differ here in separate rows, whatever --by says. splitsTotals does that for totals too.
+	splitsRows, splitsTotals bool
+	// required leaves records that have no text here out of the rows. The total still counts them.
+	required bool
 }
 
 // column is a column of values.
@@ -43,11 +45,12 @@ type column[R any] struct {
 	of func(*R) format.Value
 }
 
-func define[F, R any](sp spec[F, R]) *View {
+func define[Rec, R any](sp spec[Rec, R]) *View {
 	v := sp.View
 	for i, n := range sp.names {
 		sp.names[i].Naming = true
-		if v.Columns = append(v.Columns, sp.names[i].Column); !n.tagalong {
+		v.Columns = append(v.Columns, sp.names[i].Column)
+		if !n.notGroupable {
 			v.Groupings = append(v.Groupings, n.Name)
 		}
 	}
@@ -61,11 +64,11 @@ func define[F, R any](sp spec[F, R]) *View {
 // mostUnpackedRows is the size above which a table stays packed, if the query allows that.
 const mostUnpackedRows = 20_000
 
-func (sp spec[F, R]) table(s *scene) format.Table {
+func (sp spec[Rec, R]) table(s *selection) format.Table {
 	var table format.Table
-	names := slices.DeleteFunc(slices.Clone(sp.names), func(n name[F]) bool {
-		asked := slices.ContainsFunc(s.By, func(by string) bool { return by == n.Name || slices.Contains(n.with, by) })
-		return !asked && !n.always && !n.apart
+	names := slices.DeleteFunc(slices.Clone(sp.names), func(n nameColumn[Rec]) bool {
+		asked := slices.ContainsFunc(s.By, func(by string) bool { return by == n.Name || slices.Contains(n.impliedBy, by) })
+		return !asked && !n.splitsRows && !n.splitsTotals
 	})
 	for _, n := range names {
 		if slices.Contains(s.By, n.Name) && n.Show == format.Wide {
@@ -78,18 +81,18 @@ func (sp spec[F, R]) table(s *scene) format.Table {
 		table.Columns = append(table.Columns, c.Column)
 	}
 
-	rows, totals := sp.addUp(s, names)
+	rows, totals := sp.aggregate(s, names)
 	table.Packed, table.Totals = rows, totals.Unpack(totals.Len())
-	for _, worst := range slices.Backward(sp.worst) {
+	for _, worst := range slices.Backward(sp.sortBy) {
 		table.Sort(format.Find(table.Columns, worst), false)
 	}
 	if s.Pack && sp.Reads != nil && rows.Len() > mostUnpackedRows {
-		table.Rows = rows.Unpack(1) // for remark, which asks only whether there are any
+		table.Rows = rows.Unpack(1) // for postProcess, which asks only whether there are any
 	} else {
 		table.Rows, table.Packed = rows.Unpack(rows.Len()), nil
 	}
-	if sp.remark != nil {
-		sp.remark(s, &table)
+	if sp.postProcess != nil {
+		sp.postProcess(s, &table)
 	}
 	if table.Packed != nil {
 		table.Rows = nil
@@ -97,8 +100,8 @@ func (sp spec[F, R]) table(s *scene) format.Table {
 	return table
 }
 
-// addUp returns the rows and the totals, each in the order of their names.
-func (sp spec[F, R]) addUp(s *scene, names []name[F]) (rows, totals *format.PackedRows) {
+// aggregate returns the rows and the totals, each in the order of their names.
+func (sp spec[Rec, R]) aggregate(s *selection, names []nameColumn[Rec]) (rows, totals *format.PackedRows) {
 	rowGroups, totalGroups := &groups[R]{columns: sp.columns}, &groups[R]{columns: sp.columns}
 	if sp.keep != nil {
 		rowGroups.keep = func(row *R) bool { return sp.keep(s, row) }
@@ -106,47 +109,47 @@ func (sp spec[F, R]) addUp(s *scene, names []name[F]) (rows, totals *format.Pack
 	rowGroups.allNames = func(yield func([]string)) {
 		again := *s
 		again.notes, again.gaps = nil, nil // what this pass notes is thrown away
-		sp.namedFacts(&again, names, func(_ F, texts []string) { yield(texts) })
+		sp.namedRecords(&again, names, func(_ Rec, texts []string) { yield(texts) })
 	}
 	forTotal := *s
 	forTotal.Trend = false
 	totalNames := make([]string, len(names))
-	sp.namedFacts(s, names, func(fact F, texts []string) {
+	sp.namedRecords(s, names, func(record Rec, texts []string) {
 		complete := true
 		for i := range names {
-			complete = complete && (texts[i] != "" || !names[i].needed)
-			if names[i].apart {
+			complete = complete && (texts[i] != "" || !names[i].required)
+			if names[i].splitsTotals {
 				totalNames[i] = texts[i]
 			}
 		}
 		if complete {
-			rowGroups.add(texts, func(row *R) { sp.add(s, row, fact) })
+			rowGroups.add(texts, func(row *R) { sp.add(s, row, record) })
 		}
 		if !sp.noTotal {
-			totalGroups.add(totalNames, func(row *R) { sp.add(&forTotal, row, fact) })
+			totalGroups.add(totalNames, func(row *R) { sp.add(&forTotal, row, record) })
 		}
 	})
 	return rowGroups.finish(), totalGroups.finish()
 }
 
-// namedFacts yields the selected facts, each with its text under each name. The texts are valid only until the next.
-func (sp spec[F, R]) namedFacts(s *scene, names []name[F], yield func(fact F, texts []string)) {
+// namedRecords yields the selected records, each with its text under each name. The texts are valid only until the next.
+func (sp spec[Rec, R]) namedRecords(s *selection, names []nameColumn[Rec], yield func(record Rec, texts []string)) {
 	texts := make([]string, len(names))
-	sp.facts(s, func(fact F) {
-		if !selects(sp.names, s.Only, fact) {
+	sp.records(s, func(record Rec) {
+		if !selects(sp.names, s.Only, record) {
 			return
 		}
 		for i := range names {
-			texts[i] = names[i].of(fact)
+			texts[i] = names[i].of(record)
 		}
-		yield(fact, texts)
+		yield(record, texts)
 	})
 }
 
-// selects reports whether a fact has the wanted value under each of the names that it has.
-func selects[F any](names []name[F], only map[string]string, fact F) bool {
+// selects reports whether a record matches Query.Only. Keys that are no naming column of this view are ignored.
+func selects[Rec any](names []nameColumn[Rec], only map[string]string, record Rec) bool {
 	for i := 0; i < len(names) && len(only) > 0; i++ {
-		if wanted, ok := only[names[i].Name]; ok && names[i].of(fact) != wanted {
+		if wanted, ok := only[names[i].Name]; ok && names[i].of(record) != wanted {
 			return false
 		}
 	}
@@ -159,14 +162,14 @@ func col[R any](name string, unit format.Unit, show format.Visibility, help stri
 	return column[R]{format.Column{Name: name, Unit: unit, Show: show, Help: help, LowerBound: isAge}, of}
 }
 
-// short gives the column a header of its own.
-func (c column[R]) short(header string) column[R] {
+// header replaces the header that is made from the column's name.
+func (c column[R]) header(header string) column[R] {
 	c.Short = header
 	return c
 }
 
-// ranks says that the column is a quantile of the samples that another column counts.
-func (c column[R]) ranks(quantile float64, samples string, waits ...string) column[R] {
+// quantileOf says that the column is a quantile of the samples that another column counts. waits is as Column.Waits.
+func (c column[R]) quantileOf(quantile float64, samples string, waits ...string) column[R] {
 	c.Quantile, c.Samples, c.Waits = quantile, samples, waits
 	return c
 }
@@ -177,25 +180,25 @@ func (c column[R]) lowerBound() column[R] {
 	return c
 }
 
-// over says that the column is the maximum of the things that another column counts.
-func (c column[R]) over(count string) column[R] {
+// maxOver says that the column is the maximum of the things that another column counts.
+func (c column[R]) maxOver(count string) column[R] {
 	c.Over = count
 	return c
 }
 
-// present says that the column tells how things stand now.
-func (c column[R]) present() column[R] {
+// current says that the column tells how things stand now, so that a past gap does not make it wrong.
+func (c column[R]) current() column[R] {
 	c.Present = true
 	return c
 }
 
-// oneOf lists all that a column of text can hold.
-func (c column[R]) oneOf(values ...string) column[R] {
+// withValues lists all that a column of text can hold.
+func (c column[R]) withValues(values ...string) column[R] {
 	c.Values = values
 	return c
 }
 
-// label makes the Column of a name.
-func label(name string, show format.Visibility, help string) format.Column {
+// textColumn makes the Column of a nameColumn.
+func textColumn(name string, show format.Visibility, help string) format.Column {
 	return format.Column{Name: name, Show: show, Help: help}
 }

@@ -15,11 +15,11 @@ var Summary = define(spec[summaryRow, summaryRow]{
 		Name: "summary", Help: "the run in a few lines: latency, throughput, and what each component cost",
 		Areas: []event.Area{event.AreaSync, event.AreaMetrics}, Reads: oneOf(series.StartTime, series.CPU, series.Memory), By: []string{"subject"},
 	},
-	facts: summaryFacts,
-	names: []name[summaryRow]{
-		{Column: label("subject", format.Always, "sync, with its source unless that is watch; or a component, with all its replicas"), of: func(f summaryRow) string { return f.subject }},
+	records: summaryRecords,
+	names: []nameColumn[summaryRow]{
+		{Column: textColumn("subject", format.Always, "sync, with its source unless that is watch; or a component, with all its replicas"), of: func(rec summaryRow) string { return rec.subject }},
 	},
-	add: func(_ *scene, r *summaryRow, f summaryRow) { *r = f },
+	add: func(_ *selection, r *summaryRow, rec summaryRow) { *r = rec },
 	columns: append(fromSync("down_count", "down_p50", "down_p99", "up_count", "up_p50", "up_p99",
 		"pickup_count", "pickup_p50", "pickup_p99", "round_trip_count", "round_trip_p50", "round_trip_p99", "pending", "oldest", "dropped", "dropped_max",
 		"terminating", "drifted", "orphaned", "untimed", "untimed_max", "untimed_at_most"),
@@ -29,10 +29,10 @@ var Summary = define(spec[summaryRow, summaryRow]{
 		col("peak_memory", format.Bytes, format.IfAny, "the most resident memory", func(r *summaryRow) format.Value { return known(r.peak) }),
 		col("cpu_per_1000_changes", format.Seconds, format.Minor, "the CPU time used, idle work too, for each 1,000 changes that landed", func(r *summaryRow) format.Value {
 			return format.NumIf(1000*r.cpu.Increase.Value/r.changes, r.cpu.Rate.Known && r.changes > 0)
-		}).short("CPU/1K"),
+		}).header("CPU/1K"),
 	),
 	noTotal: true,
-	worst:   []string{"synced", "cpu"},
+	sortBy:  []string{"synced", "cpu"},
 })
 
 type summaryRow struct {
@@ -61,7 +61,7 @@ func fromSync(names ...string) []column[summaryRow] {
 	return columns
 }
 
-func summaryFacts(s *scene, yield func(summaryRow)) {
+func summaryRecords(s *selection, yield func(summaryRow)) {
 	totals := syncTotals(s)
 	seconds := s.Now.Sub(s.Start).Seconds()
 	if s.Window > 0 {
@@ -88,11 +88,11 @@ func summaryFacts(s *scene, yield func(summaryRow)) {
 	componentSummaries(s, cmp.Or(totals[event.FromWatch].landed()+totals[event.FromLogs].landed(), totals[event.FromMetrics].landed()), yield)
 }
 
-func syncTotals(s *scene) map[event.Source]*syncRow {
+func syncTotals(s *selection) map[event.Source]*syncRow {
 	totals := map[event.Source]*syncRow{}
-	syncFacts(s, func(f syncFact) {
-		totals[f.Source] = cmp.Or(totals[f.Source], &syncRow{})
-		addSync(s, totals[f.Source], f)
+	syncRecords(s, func(rec syncRecord) {
+		totals[rec.Source] = cmp.Or(totals[rec.Source], &syncRow{})
+		addSync(s, totals[rec.Source], rec)
 	})
 	return totals
 }
@@ -105,7 +105,7 @@ func (r *syncRow) landed() float64 {
 	return r.count(down).Number + r.count(up).Number + r.count(roundTrip).Number
 }
 
-func componentSummaries(s *scene, changes float64, yield func(summaryRow)) {
+func componentSummaries(s *selection, changes float64, yield func(summaryRow)) {
 	const everything = "all components"
 	groups := map[string][]*series.Target{}
 	for _, t := range s.targets {

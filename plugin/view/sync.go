@@ -11,68 +11,68 @@ import (
 )
 
 // Sync is the latency of changes, per workspace.
-var Sync = define(spec[syncFact, syncRow]{
+var Sync = define(spec[syncRecord, syncRow]{
 	View: View{
 		Name: "sync", Help: "how long changes take to sync, and what is waiting", By: []string{"workspace"},
 		Areas: []event.Area{event.AreaSync},
 		Reads: oneOf(event.ExportedDuration, event.ExportedPending, event.ExportedOldest, event.ExportedDropped, event.ExportedUntimed, event.ExportedObjects),
 	},
-	facts:   syncFacts,
-	names:   syncNames,
-	add:     addSync,
-	columns: syncColumns,
-	worst:   []string{"state", "oldest", "terminating", "drifted", "orphaned", "down_p99", "round_trip_p99"},
-	remark:  remarkOnSync,
+	records:     syncRecords,
+	names:       syncNames,
+	add:         addSync,
+	columns:     syncColumns,
+	sortBy:      []string{"state", "oldest", "terminating", "drifted", "orphaned", "down_p99", "round_trip_p99"},
+	postProcess: postProcessSync,
 })
 
-var syncNames = []name[syncFact]{
-	{Column: label("workspace", format.Always, "the workspace's path, or its cluster id where the path is not known"), of: func(f syncFact) string { return f.workspace }},
+var syncNames = []nameColumn[syncRecord]{
+	{Column: textColumn("workspace", format.Always, "the workspace's path, or its cluster id where the path is not known"), of: func(rec syncRecord) string { return rec.workspace }},
 	{
 		Column: format.Column{Name: "cluster", Show: format.Wide, Volatile: true, Help: "the logical cluster's id"},
-		of:     func(f syncFact) string { return f.Cluster }, with: []string{"workspace"}, tagalong: true,
+		of:     func(rec syncRecord) string { return rec.Cluster }, impliedBy: []string{"workspace"}, notGroupable: true,
 	},
-	{Column: label("op", format.Always, "create, update, delete or status; pickup or round_trip on kcp's side alone"), of: func(f syncFact) string { return f.op }, needed: true},
-	{Column: label("resource", format.Always, "the resource, as kcp names it"), of: func(f syncFact) string { return f.Resource }, needed: true},
-	{Column: label("service", format.Always, "the service cluster's context, or the sync target"), of: func(f syncFact) string { return f.Service }, needed: true},
-	{Column: label("source", format.Wide, "watch, logs or metrics; their samples are never merged"), of: func(f syncFact) string { return string(f.Source) }, apart: true, tagalong: true},
+	{Column: textColumn("op", format.Always, "create, update, delete or status; pickup or round_trip on kcp's side alone"), of: func(rec syncRecord) string { return rec.op }, required: true},
+	{Column: textColumn("resource", format.Always, "the resource, as kcp names it"), of: func(rec syncRecord) string { return rec.Resource }, required: true},
+	{Column: textColumn("service", format.Always, "the service cluster's context, or the sync target"), of: func(rec syncRecord) string { return rec.Service }, required: true},
+	{Column: textColumn("source", format.Wide, "watch, logs or metrics; their samples are never merged"), of: func(rec syncRecord) string { return string(rec.Source) }, splitsTotals: true, notGroupable: true},
 }
 
 var syncColumns = slices.Concat(
 	[]column[syncRow]{
 		stateColumn(),
-		col("objects", format.Count, format.Minor, "objects that are synced", func(r *syncRow) format.Value { return format.NumIf(r.objects, r.counts) }).short("OBJS").present(),
+		col("objects", format.Count, format.Minor, "objects that are synced", func(r *syncRow) format.Value { return format.NumIf(r.objects, r.reportsObjects) }).header("OBJS").current(),
 	},
 	latencyColumns(down, "down", "DOWN", "creates, updates and deletes that reached the service cluster"),
 	latencyColumns(up, "up", "UP", "status changes that reached kcp"),
 	latencyColumns(pickup, "pickup", "PICKUP", "creates that got the agent's finalizer, where only kcp is seen"),
 	latencyColumns(roundTrip, "round_trip", "TRIP", "spec changes that were followed by a status change, where only kcp is seen"),
 	[]column[syncRow]{
-		col("pending", format.Count, format.Always, "changes that have not landed", func(r *syncRow) format.Value { return format.NumIf(r.pending, r.judges) }).present(),
-		col("oldest", format.Seconds, format.Always, "the age of the oldest pending change", func(r *syncRow) format.Value { return r.oldest }).over("pending").present().lowerBound(),
+		col("pending", format.Count, format.Always, "changes that have not landed", func(r *syncRow) format.Value { return format.NumIf(r.pending, r.reportsPending) }).current(),
+		col("oldest", format.Seconds, format.Always, "the age of the oldest pending change", func(r *syncRow) format.Value { return r.oldest }).maxOver("pending").current().lowerBound(),
 		conditionColumn(event.Terminating, "objects that are being deleted, and that finalizers hold"),
 		conditionColumn(event.Drifted, "copies on which someone other than the syncer changed a synced field"),
 		conditionColumn(event.Orphaned, "copies whose origin has gone"),
-		col("dropped", format.Count, format.IfNonZero, "changes that could no longer land", func(r *syncRow) format.Value { return format.NumIf(r.all.Dropped, r.judges) }),
+		col("dropped", format.Count, format.IfNonZero, "changes that could no longer land", func(r *syncRow) format.Value { return format.NumIf(r.troubles.Dropped, r.reportsPending) }),
 		col("dropped_max", format.Seconds, format.Minor, "the longest that a dropped change had waited", func(r *syncRow) format.Value {
-			return format.NumIf(r.all.DroppedMax, r.all.DroppedMax > 0 || r.all.Dropped > 0 && r.source != event.FromMetrics)
-		}).over("dropped"),
+			return format.NumIf(r.troubles.DroppedMax, r.troubles.DroppedMax > 0 || r.troubles.Dropped > 0 && r.source != event.FromMetrics)
+		}).maxOver("dropped"),
 		col("untimed", format.Count, format.IfNonZero, "changes that gave no sample; a note says why", func(r *syncRow) format.Value {
-			return format.NumIf(r.all.Untimed.Total().Count+r.untimed, r.countsUntimed)
+			return format.NumIf(r.troubles.Untimed.Total().Count+r.untimed, r.reportsUntimed)
 		}),
 		col("untimed_max", format.Seconds, format.Wide, "the longest that an untimed change is known to have waited", func(r *syncRow) format.Value {
-			return format.NumIf(r.all.Untimed.Total().AtLeast.Seconds(), len(r.all.Untimed) > 0)
-		}).over("untimed"),
+			return format.NumIf(r.troubles.Untimed.Total().AtLeast.Seconds(), len(r.troubles.Untimed) > 0)
+		}).maxOver("untimed"),
 		col("untimed_at_most", format.Seconds, format.Wide, "the longest that one may have waited during the run", func(r *syncRow) format.Value {
-			return format.NumIf(r.all.Untimed.Total().AtMost.Seconds(), len(r.all.Untimed) > 0)
-		}).over("untimed"),
-		col("errors", format.Count, format.IfNonZero, "passes that failed (logs only)", func(r *syncRow) format.Value { return format.NumIf(r.all.Errors, r.source == event.FromLogs) }),
-		col("retries", format.Count, format.IfNonZero, "passes that tried again (logs only)", func(r *syncRow) format.Value { return format.NumIf(r.all.Retries, r.source == event.FromLogs) }),
+			return format.NumIf(r.troubles.Untimed.Total().AtMost.Seconds(), len(r.troubles.Untimed) > 0)
+		}).maxOver("untimed"),
+		col("errors", format.Count, format.IfNonZero, "passes that failed (logs only)", func(r *syncRow) format.Value { return format.NumIf(r.troubles.Errors, r.source == event.FromLogs) }),
+		col("retries", format.Count, format.IfNonZero, "passes that tried again (logs only)", func(r *syncRow) format.Value { return format.NumIf(r.troubles.Retries, r.source == event.FromLogs) }),
 	},
 	splitColumns(down, "down"), splitColumns(up, "up"),
 	[]column[syncRow]{
-		col("upsync_count", format.Count, format.IfNonZero, "upsync passes, which log no end and so have no latency (logs only)", func(r *syncRow) format.Value { return r.count(upsync) }).short("UPSYNCS"),
-		col("upsync_wait_p99", format.Seconds, format.Minor, "their wait in the queue", func(r *syncRow) format.Value { return r.quantile(upsync, 0.99) }).ranks(0.99, "upsync_count"),
-		col("trend", format.Text, format.OnScreen, "the p99 over the window, in top", (*syncRow).trend).short("P99-TREND"),
+		col("upsync_count", format.Count, format.IfNonZero, "upsync passes, which log no end and so have no latency (logs only)", func(r *syncRow) format.Value { return r.count(upsync) }).header("UPSYNCS"),
+		col("upsync_wait_p99", format.Seconds, format.Minor, "their wait in the queue", func(r *syncRow) format.Value { return r.quantile(upsync, 0.99) }).quantileOf(0.99, "upsync_count"),
+		col("trend", format.Text, format.OnScreen, "the p99 over the window, in top", (*syncRow).trend).header("P99-TREND"),
 	},
 )
 
@@ -80,35 +80,35 @@ func stateColumn() column[syncRow] {
 	c := col("state", format.Text, format.Always,
 		"stalled (a change has waited 5 s), slow (a p99 or a wait over 1 s), unknown (evidence is missing), ok, or idle (nothing changed)", (*syncRow).state)
 	c.Waits = []string{"oldest"}
-	return c.oneOf(syncStates...).present()
+	return c.withValues(syncStates...).current()
 }
 
 func conditionColumn(state event.ObjectState, help string) column[syncRow] {
-	return col(string(state), format.Count, format.IfTrouble, help, func(r *syncRow) format.Value { return format.NumIf(r.conditions[state], r.compares) }).present()
+	return col(string(state), format.Count, format.IfTrouble, help, func(r *syncRow) format.Value { return format.NumIf(r.conditions[state], r.reportsConditions) }).current()
 }
 
-func latencyColumns(l lane, prefix, header, help string) []column[syncRow] {
+func latencyColumns(d direction, prefix, header, help string) []column[syncRow] {
 	quantile := func(suffix, help string, q float64, show format.Visibility) column[syncRow] {
-		c := col(prefix+"_"+suffix, format.Seconds, show, help, func(r *syncRow) format.Value { return r.quantile(l, q) })
+		c := col(prefix+"_"+suffix, format.Seconds, show, help, func(r *syncRow) format.Value { return r.quantile(d, q) })
 		c.Follows, c.Hidden = prefix+"_count", "untimed_at_most"
-		return c.short(header+"-"+strings.ToUpper(suffix)).ranks(q, prefix+"_count", "oldest", "dropped_max", "untimed_max")
+		return c.header(header+"-"+strings.ToUpper(suffix)).quantileOf(q, prefix+"_count", "oldest", "dropped_max", "untimed_max")
 	}
 	return []column[syncRow]{
-		col(prefix+"_count", format.Count, format.Minor, help, func(r *syncRow) format.Value { return r.count(l) }).short(header + "S"),
+		col(prefix+"_count", format.Count, format.Minor, help, func(r *syncRow) format.Value { return r.count(d) }).header(header + "S"),
 		quantile("p50", "their median latency", 0.5, format.Minor),
 		quantile("p99", "their 99th percentile", 0.99, format.IfAny),
 		quantile("max", "the slowest of them", 1, format.Wide),
 	}
 }
 
-func splitColumns(l lane, prefix string) []column[syncRow] {
+func splitColumns(d direction, prefix string) []column[syncRow] {
 	part := func(name, help string, q float64, of func(*latency.Samples) *latency.Dist) column[syncRow] {
 		return col(prefix+"_"+name, format.Seconds, format.Wide, help+" (logs only)", func(r *syncRow) format.Value {
-			if r.stats[l] == nil {
+			if r.stats[d] == nil {
 				return format.Value{}
 			}
-			return format.NumIf(of(r.stats[l]).Quantile(q))
-		}).ranks(q, prefix+"_count")
+			return format.NumIf(of(r.stats[d]).Quantile(q))
+		}).quantileOf(q, prefix+"_count")
 	}
 	wait := func(s *latency.Samples) *latency.Dist { return &s.Wait }
 	work := func(s *latency.Samples) *latency.Dist { return &s.Work }
@@ -120,7 +120,7 @@ func splitColumns(l lane, prefix string) []column[syncRow] {
 	}
 }
 
-func remarkOnSync(s *scene, table *format.Table) {
+func postProcessSync(s *selection, table *format.Table) {
 	if len(table.Totals) > 1 {
 		table.Columns[format.Find(table.Columns, "source")].Show = format.Always
 	}

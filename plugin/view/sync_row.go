@@ -17,20 +17,22 @@ const (
 	trendWidth   = 10
 )
 
-// lane is a direction, or what stands in for one.
-type lane int
+// direction is the way that a change travels, and selects a group of columns. Where only kcp is watched,
+// pickup and roundTrip take the place of down and up.
+type direction int
 
 const (
-	down lane = iota
+	down direction = iota
 	up
 	pickup
 	roundTrip
 	upsync
-	lanes
+	directionCount
 )
 
-func laneOf(direction string) lane {
-	switch direction {
+// directionOf reads an event.Op, or the value of a histogram's direction label.
+func directionOf(text string) direction {
+	switch text {
 	case "up", "upstream", string(event.Status):
 		return up
 	case string(event.Pickup):
@@ -45,60 +47,58 @@ func laneOf(direction string) lane {
 
 type syncRow struct {
 	source  event.Source
-	watched [lanes]bool
-	stats   [lanes]*latency.Samples
-	buckets [lanes]series.Histogram
-	// all holds what is counted across the lanes.
-	all              latency.Troubles
+	watched [directionCount]bool
+	stats   [directionCount]*latency.Samples
+	buckets [directionCount]series.Histogram
+	// troubles holds the dropped, untimed and failed changes of all directions.
+	troubles         latency.Troubles
 	objects, pending int
 	oldest           format.Value
-	// counts and judges say that the source tells objects, and what is pending.
-	counts, judges bool
-	// compares says that it tells conditions too, and countsUntimed untimed changes.
-	compares, countsUntimed bool
-	conditions              map[event.ObjectState]int
-	// untimed is from the metrics source, which tells no waits.
+	// These say which counts the source can give. The others are shown as no data, and not as 0.
+	reportsObjects, reportsPending, reportsConditions, reportsUntimed bool
+	conditions                                                        map[event.ObjectState]int
+	// untimed counts the untimed changes of the metrics source, which does not say how long they waited.
 	untimed int
-	// blind says that something of the row is out of sight now.
-	blind bool
+	// unobserved says that some of the row's objects are not being watched now, or not on both sides.
+	unobserved bool
 
-	scene *scene
-	cells []*latency.Cell
+	selection *selection
+	cells     []*latency.Cell
 }
 
-func addSync(s *scene, r *syncRow, f syncFact) {
-	r.source, r.scene = f.Source, s
-	r.objects += f.objects
-	r.counts = r.counts || f.Source == event.FromWatch && f.cell == nil
-	r.judges = r.judges || f.Source != event.FromMetrics || f.judges
-	for _, l := range f.watched {
-		r.watched[l] = true
+func addSync(s *selection, r *syncRow, rec syncRecord) {
+	r.source, r.selection = rec.Source, s
+	r.objects += rec.objects
+	r.reportsObjects = r.reportsObjects || rec.Source == event.FromWatch && rec.cell == nil
+	r.reportsPending = r.reportsPending || rec.Source != event.FromMetrics || rec.reportsPending
+	for _, d := range rec.watched {
+		r.watched[d] = true
 	}
-	r.buckets[f.lane].Add(f.buckets)
-	r.all.Dropped += f.dropped
-	r.untimed += f.untimed
-	r.blind = r.blind || f.blind
-	r.compares = r.compares || f.condition != "" || f.Source == event.FromWatch && !s.Sync.ChangesOnly && slices.Contains(f.watched, down)
-	r.countsUntimed = r.countsUntimed || f.condition != "" && f.Source == event.FromMetrics || f.Source != event.FromMetrics && !s.Sync.ChangesOnly
-	if f.inCondition > 0 {
+	r.buckets[rec.direction].Add(rec.buckets)
+	r.troubles.Dropped += rec.dropped
+	r.untimed += rec.untimed
+	r.unobserved = r.unobserved || rec.unobserved
+	r.reportsConditions = r.reportsConditions || rec.condition != "" || rec.Source == event.FromWatch && !s.Sync.ChangesOnly && slices.Contains(rec.watched, down)
+	r.reportsUntimed = r.reportsUntimed || rec.condition != "" && rec.Source == event.FromMetrics || rec.Source != event.FromMetrics && !s.Sync.ChangesOnly
+	if rec.inCondition > 0 {
 		if r.conditions == nil {
 			r.conditions = map[event.ObjectState]int{}
 		}
-		r.conditions[f.condition] += f.inCondition
+		r.conditions[rec.condition] += rec.inCondition
 	}
-	r.wait(f.pending, f.oldest)
-	if f.cell == nil {
+	r.addPending(rec.pending, rec.oldest)
+	if rec.cell == nil {
 		return
 	}
-	if r.stats[f.lane] == nil {
-		r.stats[f.lane] = &latency.Samples{}
+	if r.stats[rec.direction] == nil {
+		r.stats[rec.direction] = &latency.Samples{}
 	}
-	f.cell.AddTo(r.stats[f.lane], &r.all, s.since)
-	if b := f.cell.Backlog(s.Now); b.Count > 0 {
-		r.wait(b.Count, age(b.Oldest, b.LowerBound))
+	rec.cell.AddTo(r.stats[rec.direction], &r.troubles, s.since)
+	if b := rec.cell.Backlog(s.Now); b.Count > 0 {
+		r.addPending(b.Count, age(b.Oldest, b.LowerBound))
 	}
 	if s.Trend {
-		r.cells = append(r.cells, f.cell)
+		r.cells = append(r.cells, rec.cell)
 	}
 }
 
@@ -108,7 +108,7 @@ func age(d time.Duration, lowerBound bool) format.Value {
 	return v
 }
 
-func (r *syncRow) wait(pending int, age format.Value) {
+func (r *syncRow) addPending(pending int, age format.Value) {
 	r.pending += pending
 	r.oldest = longer(r.oldest, age)
 }
@@ -122,20 +122,20 @@ func longer(a, b format.Value) format.Value {
 	return a
 }
 
-func (r *syncRow) count(l lane) format.Value {
-	count := r.buckets[l].Count()
-	if r.stats[l] != nil {
-		count = float64(r.stats[l].Latency.Count())
+func (r *syncRow) count(d direction) format.Value {
+	count := r.buckets[d].Count()
+	if r.stats[d] != nil {
+		count = float64(r.stats[d].Latency.Count())
 	}
-	return format.NumIf(count, r.watched[l])
+	return format.NumIf(count, r.watched[d])
 }
 
-func (r *syncRow) quantile(l lane, q float64) format.Value {
+func (r *syncRow) quantile(d direction, q float64) format.Value {
 	switch {
-	case r.stats[l] != nil:
-		return format.NumIf(r.stats[l].Latency.Quantile(q))
+	case r.stats[d] != nil:
+		return format.NumIf(r.stats[d].Latency.Quantile(q))
 	case q < 1: // buckets do not tell the maximum
-		return bucketQuantile(r.buckets[l], q)
+		return bucketQuantile(r.buckets[d], q)
 	}
 	return format.Value{}
 }
@@ -149,25 +149,25 @@ func (r *syncRow) state() format.Value {
 }
 
 func (r *syncRow) stateName() string {
-	untimed := r.all.Untimed.Total()
-	worst, samples := max(r.oldest.Number, r.all.DroppedMax, untimed.AtLeast.Seconds()), 0.0
-	for _, l := range []lane{down, up, pickup} { // a round trip includes the provider's own work
-		worst = max(worst, r.quantile(l, 0.99).Number)
+	untimed := r.troubles.Untimed.Total()
+	worst, samples := max(r.oldest.Number, r.troubles.DroppedMax, untimed.AtLeast.Seconds()), 0.0
+	for _, d := range []direction{down, up, pickup} { // a round trip includes the provider's own work
+		worst = max(worst, r.quantile(d, 0.99).Number)
 	}
-	for l := range lanes {
-		samples += r.count(l).Number
+	for d := range directionCount {
+		samples += r.count(d).Number
 	}
 	for _, landed := range []event.Reason{event.BeforeStart, event.InGap, event.SeenLate} {
-		samples += float64(r.all.Untimed[landed].Count)
+		samples += float64(r.troubles.Untimed[landed].Count)
 	}
 	switch {
 	case r.oldest.Number >= stalledAfter:
 		return "stalled"
 	case worst > slowAfter:
 		return "slow"
-	case r.blind || r.oldest.AtLeast || untimed.AtMost.Seconds() > slowAfter || r.all.Untimed[event.Unwatched].Count > 0:
+	case r.unobserved || r.oldest.AtLeast || untimed.AtMost.Seconds() > slowAfter || r.troubles.Untimed[event.Unwatched].Count > 0:
 		return "unknown"
-	case samples > 0 || r.pending+r.all.Dropped > 0:
+	case samples > 0 || r.pending+r.troubles.Dropped > 0:
 		return "ok"
 	}
 	return "idle"
@@ -177,9 +177,9 @@ func (r *syncRow) trend() format.Value {
 	if len(r.cells) == 0 {
 		return format.Value{}
 	}
-	from := r.scene.retainedFrom()
+	from := r.selection.retainedFrom()
 	chart := format.Chart{Lines: []format.Line{{}}}
-	for i, slot := range latency.History(r.cells, from, r.scene.Now, trendWidth).Slots {
+	for i, slot := range latency.History(r.cells, from, r.selection.Now, trendWidth).Slots {
 		for _, dist := range slot.Latency {
 			p99, _ := dist.Quantile(0.99)
 			chart.Lines[0].Points = append(chart.Lines[0].Points, format.Point{X: float64(i) + 0.5, Y: p99})

@@ -59,26 +59,26 @@ func (t *traffic) add(other *traffic) {
 // trafficColumns returns the columns of a row that has traffic. noun is what is counted.
 func trafficColumns[R any](noun string, of func(*R) *traffic) []column[R] {
 	return []column[R]{
-		col("requests", format.PerSecond, format.IfAny, noun+" a second", func(r *R) format.Value { return known(of(r).requests.Rate) }).short("REQ/S"),
+		col("requests", format.PerSecond, format.IfAny, noun+" a second", func(r *R) format.Value { return known(of(r).requests.Rate) }).header("REQ/S"),
 		col("count", format.Count, format.Minor, noun+" in all", func(r *R) format.Value { return known(of(r).requests.Increase) }),
 		col("errors", format.Count, format.IfAny, `those with a 5xx code or result="error"`, func(r *R) format.Value { return known(of(r).errors.Increase) }),
-		col("errors", format.PerSecond, format.Wide, "those a second", func(r *R) format.Value { return known(of(r).errors.Rate) }).short("ERR/S"),
+		col("errors", format.PerSecond, format.Wide, "those a second", func(r *R) format.Value { return known(of(r).errors.Rate) }).header("ERR/S"),
 		col("throttled", format.Count, format.IfNonZero, "those with code 429", func(r *R) format.Value { return known(of(r).throttled.Increase) }),
-		col("p50", format.Seconds, format.Minor, "their median time, without watches; of a front-proxy, without any GET", func(r *R) format.Value { return bucketQuantile(of(r).latency, 0.5) }).ranks(0.5, "count"),
-		col("p99", format.Seconds, format.Always, "their 99th percentile", func(r *R) format.Value { return bucketQuantile(of(r).latency, 0.99) }).ranks(0.99, "count"),
+		col("p50", format.Seconds, format.Minor, "their median time, without watches; of a front-proxy, without any GET", func(r *R) format.Value { return bucketQuantile(of(r).latency, 0.5) }).quantileOf(0.5, "count"),
+		col("p99", format.Seconds, format.Always, "their 99th percentile", func(r *R) format.Value { return bucketQuantile(of(r).latency, 0.99) }).quantileOf(0.99, "count"),
 	}
 }
 
 // componentName is the naming column of views with a row for each target.
-func componentName[F any](show format.Visibility, of func(F) string) name[F] {
-	return name[F]{Column: label("component", show, "the process that was scraped"), of: of}
+func componentName[Rec any](show format.Visibility, of func(Rec) string) nameColumn[Rec] {
+	return nameColumn[Rec]{Column: textColumn("component", show, "the process that was scraped"), of: of}
 }
 
 // lookedFor ends the note of a view that found nothing.
 func lookedFor(families ...string) string { return "; looked for " + strings.Join(families, ", ") }
 
-func remarkOnScrapes(empty string) func(*scene, *format.Table) {
-	return func(s *scene, table *format.Table) {
+func noteIfEmpty(empty string) func(*selection, *format.Table) {
+	return func(s *selection, table *format.Table) {
 		if len(table.Rows) == 0 {
 			s.explainEmpty(event.AreaMetrics, empty, "this input holds no /metrics; they come from a cluster, a recording or a saved scrape")
 		}

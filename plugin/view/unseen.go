@@ -27,7 +27,7 @@ var untimedReasons = map[event.Reason]string{
 }
 
 // noteUnseen tells what the views of sync leave out: untimed changes, and workspaces that --workspace cannot place.
-func (s *scene) noteUnseen() {
+func (s *selection) noteUnseen() {
 	var untimed latency.Untimed
 	var unnamed []string
 	for _, w := range s.Sync.Workspaces {
@@ -51,10 +51,10 @@ func (s *scene) noteUnseen() {
 		s.note("the network's delay varies, so a latency may be off by about %s", format.Seconds.Format(uncertainty))
 	}
 	if lost := untimed[event.Unwatched].Count; lost > 0 {
-		s.missing("%d changes were pending when their PublishedResource, export or shard was taken away, and may wait still", lost)
+		s.noteGap("%d changes were pending when their PublishedResource, export or shard was taken away, and may wait still", lost)
 	}
 	if isPath := s.Workspace == "root" || strings.Contains(s.Workspace, ":"); isPath && len(unnamed) > 0 {
-		s.missing("the paths of %d workspaces, such as %s, could not be read, so --workspace leaves them out; give it a cluster id, or leave it out",
+		s.noteGap("the paths of %d workspaces, such as %s, could not be read, so --workspace leaves them out; give it a cluster id, or leave it out",
 			len(unnamed), slices.Min(unnamed))
 	}
 }

@@ -39,15 +39,15 @@ func inSeconds(family string, h series.Histogram) series.Histogram {
 	return scaled
 }
 
-// replicated adds up a gauge that replicas repeat: each group of replicas counts once, by its largest.
-type replicated map[string]map[*series.Target]float64
+// replicatedGauge adds up a gauge that replicas repeat: each group of replicas counts once, by its largest.
+type replicatedGauge map[string]map[*series.Target]float64
 
-func (r *replicated) add(group string, replica *series.Target, value series.Sum) {
+func (r *replicatedGauge) add(group string, replica *series.Target, value series.Sum) {
 	if !value.Known {
 		return
 	}
 	if *r == nil {
-		*r = replicated{}
+		*r = replicatedGauge{}
 	}
 	if (*r)[group] == nil {
 		(*r)[group] = map[*series.Target]float64{}
@@ -55,7 +55,7 @@ func (r *replicated) add(group string, replica *series.Target, value series.Sum)
 	(*r)[group][replica] += value.Value
 }
 
-func (r *replicated) value() format.Value {
+func (r *replicatedGauge) value() format.Value {
 	sum := 0.0
 	for _, replicas := range *r {
 		largest := 0.0
@@ -67,13 +67,13 @@ func (r *replicated) value() format.Value {
 	return format.NumIf(sum, len(*r) > 0)
 }
 
-// once adds up readings that many facts share, each only once.
-type once struct {
+// distinctReadings adds up readings that many records point to, and counts each reading once.
+type distinctReadings struct {
 	series.Reading
 	added map[*series.Reading]bool
 }
 
-func (o *once) add(r *series.Reading) {
+func (o *distinctReadings) add(r *series.Reading) {
 	if r == nil || o.added[r] {
 		return
 	}
@@ -84,18 +84,18 @@ func (o *once) add(r *series.Reading) {
 	o.Add(*r)
 }
 
-// same holds a text for as long as every fact has the same one.
-type same struct {
+// commonText is the text that all records of a row share. It has no value if they differ.
+type commonText struct {
 	text         string
 	seen, differ bool
 }
 
-func (s *same) add(text string) {
+func (s *commonText) add(text string) {
 	s.differ = s.differ || s.seen && text != s.text
 	s.text, s.seen = text, true
 }
 
-func (s *same) value() format.Value {
+func (s *commonText) value() format.Value {
 	if s.differ {
 		return format.Value{}
 	}

@@ -24,7 +24,8 @@ func All() []*View {
 func Named(name string) (*View, error) {
 	var names []string
 	for _, v := range All() {
-		if names = append(names, v.Name); v.Name == name {
+		names = append(names, v.Name)
+		if v.Name == name {
 			return v, nil
 		}
 	}
@@ -37,7 +38,7 @@ type View struct {
 	// Areas are the sources that it needs, and Reads selects the metric families. Reads may be nil.
 	Areas []event.Area
 	Reads func(family string) bool
-	// State says that it shows no rates or latencies, so one look is enough.
+	// State says that it shows no rates or latencies, so one list or scrape is enough to fill it.
 	State bool
 	// By is the grouping when none is asked for.
 	By []string
@@ -46,7 +47,7 @@ type View struct {
 	Columns   []format.Column
 	Groupings []string
 
-	build func(*scene) format.Table
+	build func(*selection) format.Table
 }
 
 // Query selects and groups what a view shows.
@@ -57,7 +58,7 @@ type Query struct {
 	By []string
 	// Workspace keeps a workspace and those below it, and Namespace one namespace.
 	Workspace, Namespace string
-	// Only keeps what has these values in its naming columns: the parts of one row.
+	// Only keeps the records with these values in their naming columns. It is how top drills down into one row.
 	Only map[string]string
 	// Match selects the families of the metrics view.
 	Match *regexp.Regexp
@@ -89,7 +90,7 @@ func (v *View) Table(snapshot *monitor.Snapshot, q Query) format.Table {
 	if !v.Takes(q.By) {
 		q.By = v.By
 	}
-	s := newScene(snapshot, q)
+	s := newSelection(snapshot, q)
 	for _, t := range snapshot.Targets() {
 		if slices.Contains(v.Areas, t.Area) || v.reads(snapshot, t) {
 			s.targets = append(s.targets, t)
@@ -131,8 +132,8 @@ func (v *View) reads(s *monitor.Snapshot, t *series.Target) bool {
 	return false
 }
 
-// scene is what a view is built from.
-type scene struct {
+// selection is the part of a snapshot that one query reads. It also collects the notes and gaps of the table being built.
+type selection struct {
 	*monitor.Snapshot
 	Query
 	// since is the start of the window, or zero for the whole run.
@@ -143,31 +144,32 @@ type scene struct {
 	gaps    []monitor.Gap
 }
 
-func newScene(snapshot *monitor.Snapshot, q Query) *scene {
-	s := &scene{Snapshot: snapshot, Query: q}
+func newSelection(snapshot *monitor.Snapshot, q Query) *selection {
+	s := &selection{Snapshot: snapshot, Query: q}
 	if q.Window > 0 {
 		s.since = s.Now.Add(-q.Window)
 	}
 	return s
 }
 
-func (s *scene) note(format string, args ...any) {
+func (s *selection) note(format string, args ...any) {
 	s.notes = append(s.notes, fmt.Sprintf(format, args...))
 }
 
-// missing adds a note that tells of missing data.
-func (s *scene) missing(format string, args ...any) {
+// noteGap adds a note about missing data, which makes gates fail.
+func (s *selection) noteGap(format string, args ...any) {
 	s.note(format, args...)
 	s.gaps = append(s.gaps, monitor.Gap{Text: s.notes[len(s.notes)-1]})
 }
 
-// retainedFrom returns the start of the time for which each sample is at hand.
-func (s *scene) retainedFrom() time.Time {
+// retainedFrom returns where charts start: at the latest of the run's start, the window's start and the oldest retained sample.
+func (s *selection) retainedFrom() time.Time {
 	return slices.MaxFunc([]time.Time{s.Start, s.since, s.Now.Add(-s.Retain)}, time.Time.Compare)
 }
 
-// explainEmpty says why a table has no rows, unless the notes on its sources will.
-func (s *scene) explainEmpty(area event.Area, empty, unread string) {
+// explainEmpty says why a table has no rows: empty if a source answered, and unread if the input has no source for the area.
+// A source that failed has a note of its own.
+func (s *selection) explainEmpty(area event.Area, empty, unread string) {
 	switch {
 	case s.Answered(area) || len(s.targets) > 0:
 		s.note("%s", empty)
@@ -177,7 +179,7 @@ func (s *scene) explainEmpty(area event.Area, empty, unread string) {
 }
 
 // caveats tells where a target's numbers do not mean what they usually do.
-func (s *scene) caveats() []string {
+func (s *selection) caveats() []string {
 	var notes []string
 	for _, t := range s.targets {
 		switch {

@@ -10,29 +10,29 @@ import (
 )
 
 // Volumes is how full the claims are.
-var Volumes = define(spec[volumeFact, volumeRow]{
+var Volumes = define(spec[volumeRecord, volumeRow]{
 	View: View{
 		Name: "volumes", Help: "how full each PersistentVolumeClaim is", Areas: []event.Area{event.AreaVolumes},
 		Reads: func(family string) bool { return strings.HasPrefix(family, event.VolumeStats) }, State: true, By: []string{"claim"},
 	},
-	facts: volumeFacts,
-	names: []name[volumeFact]{
-		serviceName(func(f volumeFact) string { return f.service }),
-		{Column: label("workspace", format.Minor, "the kcp workspace of the namespace; empty where that is not certain"), of: func(f volumeFact) string { return f.workspace }, with: []string{"namespace", "claim"}},
-		{Column: label("namespace", format.Always, "the namespace on the service cluster"), of: func(f volumeFact) string { return f.namespace }, with: []string{"claim"}},
-		{Column: label("claim", format.Always, "the claim's name"), of: func(f volumeFact) string { return f.claim }},
+	records: volumeRecords,
+	names: []nameColumn[volumeRecord]{
+		serviceName(func(rec volumeRecord) string { return rec.service }),
+		{Column: textColumn("workspace", format.Minor, "the kcp workspace of the namespace; empty where that is not certain"), of: func(rec volumeRecord) string { return rec.workspace }, impliedBy: []string{"namespace", "claim"}},
+		{Column: textColumn("namespace", format.Always, "the namespace on the service cluster"), of: func(rec volumeRecord) string { return rec.namespace }, impliedBy: []string{"claim"}},
+		{Column: textColumn("claim", format.Always, "the claim's name"), of: func(rec volumeRecord) string { return rec.claim }},
 	},
-	add: func(_ *scene, r *volumeRow, f volumeFact) {
-		if f.target.Kind == event.Kubelet {
-			r.node.add(f.target.Group)
+	add: func(_ *selection, r *volumeRow, rec volumeRecord) {
+		if rec.target.Kind == event.Kubelet {
+			r.node.add(rec.target.Group)
 		}
 		// A figure that the driver leaves out is reported as 0.
 		figure := func(name, ifKnown string) series.Sum {
-			value, reported := f.stats[name]
-			return series.Sum{Value: value, Known: reported && f.stats[ifKnown] > 0}
+			value, reported := rec.stats[name]
+			return series.Sum{Value: value, Known: reported && rec.stats[ifKnown] > 0}
 		}
 		r.capacity.Add(figure("capacity_bytes", "capacity_bytes"))
-		r.used.Add(series.Sum{Value: f.stats["used_bytes"], Known: figure("used_bytes", "capacity_bytes").Known || f.stats["used_bytes"] > 0})
+		r.used.Add(series.Sum{Value: rec.stats["used_bytes"], Known: figure("used_bytes", "capacity_bytes").Known || rec.stats["used_bytes"] > 0})
 		r.usedOfKnown.Add(figure("used_bytes", "capacity_bytes"))
 		r.available.Add(figure("available_bytes", "capacity_bytes"))
 		r.inodes.Add(figure("inodes", "inodes"))
@@ -43,22 +43,22 @@ var Volumes = define(spec[volumeFact, volumeRow]{
 		col("capacity", format.Bytes, format.Always, "the volume's size; empty where the driver does not tell", func(r *volumeRow) format.Value { return known(r.capacity) }),
 		col("used", format.Bytes, format.Always, "the space used", func(r *volumeRow) format.Value { return known(r.used) }),
 		col("available", format.Bytes, format.Minor, "the space left", func(r *volumeRow) format.Value { return known(r.available) }),
-		col("used", format.Percent, format.Always, "used as a share of capacity", func(r *volumeRow) format.Value { return percent(r.usedOfKnown, r.capacity) }).short("USED%"),
+		col("used", format.Percent, format.Always, "used as a share of capacity", func(r *volumeRow) format.Value { return percent(r.usedOfKnown, r.capacity) }).header("USED%"),
 		col("inodes", format.Count, format.Wide, "the volume's inodes", func(r *volumeRow) format.Value { return known(r.inodes) }),
 		col("inodes_used", format.Count, format.Wide, "those used", func(r *volumeRow) format.Value { return known(r.inodesUsed) }),
 		col("inodes_free", format.Count, format.Wide, "those left", func(r *volumeRow) format.Value { return known(r.inodesFree) }),
-		col("inodes_used", format.Percent, format.Minor, "the share of inodes used", func(r *volumeRow) format.Value { return percent(r.inodesUsed, r.inodes) }).short("INODES%"),
+		col("inodes_used", format.Percent, format.Minor, "the share of inodes used", func(r *volumeRow) format.Value { return percent(r.inodesUsed, r.inodes) }).header("INODES%"),
 		col("node", format.Text, format.Wide, "the node whose figures these are", func(r *volumeRow) format.Value { return r.node.value() }),
 	},
-	worst: []string{"used_percent"},
-	remark: func(s *scene, table *format.Table) {
+	sortBy: []string{"used_percent"},
+	postProcess: func(s *selection, table *format.Table) {
 		if len(table.Rows) == 0 {
 			s.explainEmpty(event.AreaVolumes, "no pod mounts a claim whose driver reports its use"+lookedFor(event.VolumeStats+"*"), notRecorded("volumes", "volumes"))
 		}
 	},
 })
 
-type volumeFact struct {
+type volumeRecord struct {
 	place
 	claim  string
 	target *series.Target
@@ -67,14 +67,14 @@ type volumeFact struct {
 
 type volumeRow struct {
 	capacity, used, usedOfKnown, available, inodes, inodesUsed, inodesFree series.Sum
-	node                                                                   same
+	node                                                                   commonText
 }
 
 // mount is a claim on a node, or with the node left empty, the claim itself.
 type mount struct{ service, namespace, claim, node string }
 
-// volumeFacts gives each claim once, with the whole sample of the node that was heard from last.
-func volumeFacts(s *scene, yield func(volumeFact)) {
+// volumeRecords gives each claim once, with the whole sample of the node that was heard from last.
+func volumeRecords(s *selection, yield func(volumeRecord)) {
 	mounted := map[mount]bool{}
 	for service, cluster := range s.Clusters {
 		for _, pod := range cluster.Pods {
@@ -83,7 +83,7 @@ func volumeFacts(s *scene, yield func(volumeFact)) {
 			}
 		}
 	}
-	claims := map[mount]volumeFact{}
+	claims := map[mount]volumeRecord{}
 	newestFirst := slices.SortedStableFunc(slices.Values(s.targets), func(a, b *series.Target) int { return b.At.Compare(a.At) })
 	for _, t := range newestFirst {
 		for family := range t.Families {
@@ -98,8 +98,9 @@ func volumeFacts(s *scene, yield func(volumeFact)) {
 				if !selected || t.Kind == event.Kubelet && !mounted[m] {
 					continue
 				}
-				if m.node = ""; claims[m].target == nil {
-					claims[m] = volumeFact{p, m.claim, t, map[string]float64{}}
+				m.node = ""
+				if claims[m].target == nil {
+					claims[m] = volumeRecord{p, m.claim, t, map[string]float64{}}
 				}
 				if claims[m].target == t {
 					claims[m].stats[stat] = r.Value.Value
@@ -107,7 +108,7 @@ func volumeFacts(s *scene, yield func(volumeFact)) {
 			}
 		}
 	}
-	for _, f := range claims {
-		yield(f)
+	for _, rec := range claims {
+		yield(rec)
 	}
 }

@@ -89,13 +89,13 @@ func Tables(a, b format.Table, all bool) format.Table {
 			c.table.Notes = append(c.table.Notes, "AB"[i:i+1]+": "+note)
 		}
 	}
-	if c.few {
+	if c.anyFew {
 		c.table.Notes = append(c.table.Notes, "* too few samples: a p99 needs 100 to be more than the maximum, and a median 10")
 	}
 	return c.table
 }
 
-// shownBeside reports whether a column's values already stand beside each quantile.
+// shownBeside reports whether a column is one of the counts that each latency's row has already: samples, pending or dropped.
 func shownBeside(columns []format.Column, c format.Column) bool {
 	return slices.ContainsFunc(columns, func(quantile format.Column) bool {
 		return quantile.Waits != nil && slices.Contains([]string{quantile.Samples, "pending", "dropped"}, c.Name)
@@ -103,26 +103,31 @@ func shownBeside(columns []format.Column, c format.Column) bool {
 }
 
 type comparison struct {
-	table    format.Table
+	table format.Table
+	// names holds the indexes of the view's naming columns.
 	names    []int
 	measures []measure
-	all, few bool
+	// all is as in Tables.
+	all bool
+	// anyFew says that some quantile rests on too few samples.
+	anyFew bool
 }
 
+// measure is a column of numbers in the view. It becomes one row of the comparison for each row of the view.
 type measure struct {
 	format.Column
 	index int
-	// beside holds the columns of the samples, pending and dropped, or -1.
-	beside [3]int
+	// These are the indexes of the counts that are shown beside it, or -1.
+	samples, pending, dropped int
 }
 
 func measureOf(columns []format.Column, index int) measure {
-	m := measure{columns[index], index, [3]int{-1, -1, -1}}
+	m := measure{Column: columns[index], index: index, samples: -1, pending: -1, dropped: -1}
 	if m.Samples != "" {
-		m.beside[0] = format.Find(columns, m.Samples)
+		m.samples = format.Find(columns, m.Samples)
 	}
 	if m.Waits != nil {
-		m.beside[1], m.beside[2] = format.Find(columns, "pending"), format.Find(columns, "dropped")
+		m.pending, m.dropped = format.Find(columns, "pending"), format.Find(columns, "dropped")
 	}
 	return m
 }
@@ -136,9 +141,9 @@ func (c *comparison) rows(pairs []Pair) []format.Row {
 		}
 		for _, m := range c.measures {
 			a, b := m.value(p.A), m.value(p.B)
-			// A latency without samples is still shown if something waited beside it.
-			waited := Cell(p.A, m.beside[1]).Number + Cell(p.B, m.beside[1]).Number + Cell(p.A, m.beside[2]).Number + Cell(p.B, m.beside[2]).Number
-			measured := Cell(p.A, m.beside[0]).Known() || Cell(p.B, m.beside[0]).Known()
+			// A latency without samples is still shown if changes are pending or were dropped, as when the syncer is dead.
+			waited := Cell(p.A, m.pending).Number + Cell(p.B, m.pending).Number + Cell(p.A, m.dropped).Number + Cell(p.B, m.dropped).Number
+			measured := Cell(p.A, m.samples).Known() || Cell(p.B, m.samples).Known()
 			nothing := !a.Known() && !b.Known() && (waited == 0 || !measured)
 			if nothing || !c.all && a.Known() && a == b && a.Number == 0 {
 				continue
@@ -148,20 +153,21 @@ func (c *comparison) rows(pairs []Pair) []format.Row {
 				row = append(row, named[i])
 			}
 			row = append(row, format.Str(m.Key()), a, b, Change(a, b))
-			for _, i := range m.beside {
+			for _, i := range []int{m.samples, m.pending, m.dropped} {
 				row = append(row, Cell(p.A, i), Cell(p.B, i))
 			}
-			c.few = c.few || a.Few || b.Few
+			c.anyFew = c.anyFew || a.Few || b.Few
 			rows = append(rows, append(row, format.Str(fewIn(a, b))))
 		}
 	}
 	return rows
 }
 
+// value returns a row's cell with its unit, and marks a quantile that rests on too few samples.
 func (m measure) value(row format.Row) format.Value {
 	v := Cell(row, m.index)
 	v.Unit = cmp.Or(v.Unit, m.Unit)
-	if samples := Cell(row, m.beside[0]); v.Known() && samples.Known() && m.Quantile < 1 {
+	if samples := Cell(row, m.samples); v.Known() && samples.Known() && m.Quantile < 1 {
 		v.Few = samples.Number < max(10, math.Round(1/(1-m.Quantile)))
 	}
 	return v

@@ -1,4 +1,4 @@
-// Package gate judges tables against --fail-if.
+// Package gate checks tables against the conditions of --fail-if.
 package gate
 
 import (
@@ -46,7 +46,7 @@ func Parse(text string, shown []*view.View) (Gate, error) {
 	}
 	var firstErr error
 	for _, v := range candidates {
-		i := find(v.Columns, columnName, bound)
+		i := findColumn(v.Columns, columnName, bound)
 		if i < 0 {
 			continue
 		}
@@ -64,8 +64,8 @@ func Parse(text string, shown []*view.View) (Gate, error) {
 	return g, cmp.Or(firstErr, fmt.Errorf("--fail-if %q: there is no column %q; %s has %s", text, columnName, candidates[0].Name, strings.Join(slices.Compact(names), ", ")))
 }
 
-// find tells two columns of one name apart by the bound: used>80% is used_percent.
-func find(columns []format.Column, name, bound string) int {
+// findColumn returns the index of a column, or -1. The bound tells two columns of one name apart: used>80% is used_percent.
+func findColumn(columns []format.Column, name, bound string) int {
 	if i := format.Find(columns, name+"_percent"); i >= 0 && strings.HasSuffix(bound, "%") && !isRelative(bound) {
 		return i
 	}
@@ -87,7 +87,7 @@ func (g *Gate) parseBound(bound string) (err error) {
 	}
 	g.bound, err = unit.Parse(bound)
 	if err != nil && g.View == view.Metrics {
-		g.bound, err = format.Seconds.Parse(bound) // its columns take their unit from the family
+		g.bound, err = format.Seconds.Parse(bound) // its columns are declared as counts, but hold times if the family does
 	}
 	if err != nil {
 		return fmt.Errorf("%w; a change in compare is written as +20%%", err)
