@@ -17,33 +17,33 @@ import (
 
 const epoch = 1_800_000_000
 
-// scrapedRun is a run that is made of scrapes, at whole seconds.
-type scrapedRun struct {
+// testRun is a snapshot that a test adds events to. Its seconds count from epoch.
+type testRun struct {
 	*monitor.Snapshot
 	t *testing.T
 }
 
-func newScrapedRun(t *testing.T) scrapedRun {
+func newRun(t *testing.T) testRun {
 	t.Helper()
-	return scrapedRun{monitor.NewSnapshot(latency.Options{Retain: time.Hour}), t}
+	return testRun{monitor.NewSnapshot(latency.Options{Retain: time.Hour}), t}
 }
 
 // scrape adds a scrape of a pod, whose group is its name up to the slash.
-func (r scrapedRun) scrape(pod string, second int, text string) {
+func (r testRun) scrape(pod string, atSecond int, text string) {
 	families, err := exposition.Parse([]byte(text), exposition.Options{Infer: true})
 	if err != nil {
 		r.t.Fatal(err)
 	}
-	at := time.Unix(int64(epoch+second), 0)
+	at := second(float64(atSecond))
 	group, _, _ := strings.Cut(pod, "/")
 	r.Apply(at, event.Health{Area: event.AreaMetrics, Name: pod, State: event.OK})
 	r.Apply(at, event.Scrape{Target: event.Target{Area: event.AreaMetrics, Name: pod, Group: group}, Families: families})
 }
 
 // work adds two scrapes of a pod that started at a second. All of its counters gain the same between them.
-func (r scrapedRun) work(pod string, started, from, to, gain int) {
-	for i, second := range []int{from, to} {
-		r.scrape(pod, second, fmt.Sprintf(`process_start_time_seconds %d
+func (r testRun) work(pod string, started, from, to, gain int) {
+	for i, at := range []int{from, to} {
+		r.scrape(pod, at, fmt.Sprintf(`process_start_time_seconds %d
 process_cpu_seconds_total %[2]d
 apiserver_request_total{code="500",verb="GET"} %[2]d
 workqueue_adds_total{name="q"} %[2]d
@@ -52,11 +52,11 @@ karmada_work_sync_workload_duration_seconds_bucket{le="+Inf"} %[2]d
 	}
 }
 
-func (r scrapedRun) remove(pod string) {
+func (r testRun) remove(pod string) {
 	r.Apply(r.Now, event.Health{Area: event.AreaMetrics, Name: pod, State: event.Gone})
 }
 
-func (r scrapedRun) expect(table format.Table, row format.Row, key string, want float64) {
+func (r testRun) expect(table format.Table, row format.Row, key string, want float64) {
 	r.t.Helper()
 	if got := table.Cell(row, key).Number; math.Abs(got-want) > 1e-6 {
 		r.t.Errorf("%s: %s is %v, want %v", table.View, key, got, want)
@@ -65,38 +65,38 @@ func (r scrapedRun) expect(table format.Table, row format.Row, key string, want 
 
 // In each run the pods together do 100 a second, all the time.
 func TestRatesOfPodsThatComeAndGo(t *testing.T) {
-	for name, play := range map[string]func(scrapedRun){
-		"replaced": func(r scrapedRun) {
+	for name, play := range map[string]func(testRun){
+		"replaced": func(r testRun) {
 			r.work("a/old", -99, 0, 10, 1000)
 			r.remove("a/old")
 			r.work("a/new", 12, 15, 45, 3000)
 		},
-		"replaced, on a node whose clock is behind": func(r scrapedRun) {
+		"replaced, on a node whose clock is behind": func(r testRun) {
 			r.work("a/old", -99, 0, 10, 1000)
 			r.remove("a/old")
 			r.work("a/new", -18, 15, 45, 3000)
 		},
-		"replaced just now": func(r scrapedRun) {
+		"replaced just now": func(r testRun) {
 			r.work("a/old", -99, 0, 10, 1000)
 			r.remove("a/old")
 			r.scrape("a/new", 15, "process_cpu_seconds_total 1")
 		},
-		"scaled up": func(r scrapedRun) {
+		"scaled up": func(r testRun) {
 			r.work("a/1", -99, 0, 40, 3000)
 			r.work("a/2", 19, 20, 40, 1000)
 		},
-		"a shard hands over to another": func(r scrapedRun) {
+		"a shard hands over to another": func(r testRun) {
 			r.work("a/1", -99, 0, 20, 2000)
 			r.remove("a/1")
 			r.work("b/1", 19, 20, 40, 2000)
 		},
-		"scraped at different times": func(r scrapedRun) {
+		"scraped at different times": func(r testRun) {
 			r.work("a/1", -99, 0, 10, 500)
 			r.work("a/2", -99, 3, 13, 500)
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := newScrapedRun(t)
+			r := newRun(t)
 			play(r)
 			for _, window := range []time.Duration{0, time.Minute} {
 				api := view.API.Table(r.Snapshot, view.Query{Window: window, By: []string{"verb"}})
@@ -115,7 +115,7 @@ func TestRatesOfPodsThatComeAndGo(t *testing.T) {
 }
 
 func TestAPodsOwnRowHasItsOwnRate(t *testing.T) {
-	r := newScrapedRun(t)
+	r := newRun(t)
 	r.work("a/old", -99, 0, 10, 1000)
 	r.remove("a/old")
 	r.work("a/new", 12, 15, 45, 3000)
@@ -136,7 +136,7 @@ func TestRestartsAreToldFromDrift(t *testing.T) {
 		"replicas a second apart":  {[4]float64{100, 101, 100, 101}, [4]float64{900, 10, 910, 20}, 20, "alternates between 2"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := newScrapedRun(t)
+			r := newRun(t)
 			for i, start := range c.starts {
 				r.scrape("a", 5*i, fmt.Sprintf("process_start_time_seconds %f\napiserver_request_total %f\n", epoch-1000+start, c.counts[i]))
 			}
@@ -150,7 +150,7 @@ func TestRestartsAreToldFromDrift(t *testing.T) {
 }
 
 func TestTheFrontProxysLatencyLeavesOutWatches(t *testing.T) {
-	r := newScrapedRun(t)
+	r := newRun(t)
 	r.scrape("front-proxy", 0, `proxy_request_duration_seconds_bucket{code="200",method="get",le="0.05"} 50
 proxy_request_duration_seconds_bucket{code="200",method="get",le="60"} 50
 proxy_request_duration_seconds_bucket{code="200",method="get",le="+Inf"} 60

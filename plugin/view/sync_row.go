@@ -151,8 +151,11 @@ func (r *syncRow) state() format.Value {
 func (r *syncRow) stateName() string {
 	untimed := r.troubles.Untimed.Total()
 	worst, samples := max(r.oldest.Number, r.troubles.DroppedMax, untimed.AtLeast.Seconds()), 0.0
+	pastLastBucket := false
 	for _, d := range []direction{down, up, pickup} { // a round trip includes the provider's own work
-		worst = max(worst, r.quantile(d, 0.99).Number)
+		p99 := r.quantile(d, 0.99)
+		worst = max(worst, p99.Number)
+		pastLastBucket = pastLastBucket || p99.AtLeast
 	}
 	for d := range directionCount {
 		samples += r.count(d).Number
@@ -165,7 +168,7 @@ func (r *syncRow) stateName() string {
 		return "stalled"
 	case worst > slowAfter:
 		return "slow"
-	case r.unobserved || r.oldest.AtLeast || untimed.AtMost.Seconds() > slowAfter || r.troubles.Untimed[event.Unwatched].Count > 0:
+	case r.unobserved || pastLastBucket || r.oldest.AtLeast || untimed.AtMost.Seconds() > slowAfter || r.troubles.Untimed[event.Unwatched].Count > 0:
 		return "unknown"
 	case samples > 0 || r.pending+r.troubles.Dropped > 0:
 		return "ok"

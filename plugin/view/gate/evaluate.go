@@ -124,14 +124,15 @@ func (e *evaluation) checkRow(p compare.Pair) string {
 	e.hasData = e.hasData || value.Finite() || counted.Known() && counted.Number == 0
 	shown := e.column.Name + " is " + value.Display(e.column.Unit) + against
 	waited, hidden := e.longestWait(p.B), compare.Cell(p.B, e.hidden)
+	mayBreak := value.AtLeast && e.brokenAbove(value.Number, bound)
 	switch {
 	case value.Finite() && e.brokenBy(value.Number, bound):
 		return shown
-	case !e.isUpperLimit(): // the cases below are all ways in which the true value may be larger
-	case value.AtLeast && e.column.Quantile > 0:
+	case mayBreak && e.column.Quantile > 0:
 		return shown + ", past the last bucket"
-	case value.AtLeast:
+	case mayBreak:
 		return shown + ", and may be past the bound"
+	case !e.isUpperLimit(): // the waits below count only against an upper limit
 	case waited.Number > 0 && e.brokenBy(waited.Number, waitBound):
 		return "a pending, dropped or untimed change waited " + waited.Display(format.Seconds) + against
 	case waited.AtLeast:
@@ -169,6 +170,11 @@ func (e *evaluation) longestWait(row format.Row) format.Value {
 		longest.Number, longest.AtLeast = max(longest.Number, wait.Number), longest.AtLeast || wait.AtLeast
 	}
 	return longest
+}
+
+// brokenAbove reports whether a value that is larger than least could break the gate.
+func (g Gate) brokenAbove(least, bound float64) bool {
+	return g.isUpperLimit() || g.operator == "!=" || bound > least
 }
 
 // brokenBy reports whether "value OPERATOR bound" is true, which fails the gate.
