@@ -92,7 +92,7 @@ func FamilyCharts(snapshot *monitor.Snapshot, q Query, family string) []format.C
 	chart := format.Chart{Title: "value", Unit: format.Count}
 	if t.Families[family].Cumulative() {
 		chart.Title = "rate a second"
-	} else if !inMilliseconds(family) {
+	} else if !monitor.InMilliseconds(family) {
 		chart.Unit = unitOf(family)
 	}
 	chart.Lines = []format.Line{lineOf("all series", t.Curve(family, from, func(series.Labels) bool { return true }), from)}

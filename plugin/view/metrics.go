@@ -7,6 +7,7 @@ import (
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/format"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor/series"
 )
 
@@ -86,7 +87,7 @@ func unitOf(family string) format.Unit {
 	case strings.HasSuffix(name, "_bytes"):
 		return format.Bytes
 	case strings.Contains(name, "timestamp") || strings.Contains(name, "start_time"):
-	case strings.HasSuffix(name, "_seconds") || inMilliseconds(family):
+	case strings.HasSuffix(name, "_seconds") || monitor.InMilliseconds(family):
 		return format.Seconds
 	}
 	return format.Count
@@ -98,7 +99,7 @@ func (r *metricRow) observes() bool {
 
 func (r *metricRow) inUnit(v format.Value) format.Value {
 	v.Unit = unitOf(r.family.Name)
-	if inMilliseconds(r.family.Name) {
+	if monitor.InMilliseconds(r.family.Name) {
 		v.Number /= 1000
 	}
 	return v

@@ -6,6 +6,7 @@ import (
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/format"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor/latency"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor/series"
 )
@@ -15,7 +16,7 @@ var Sync = define(spec[syncRecord, syncRow]{
 	View: View{
 		Name: "sync", Help: "how long changes take to sync, and what is waiting", By: []string{"workspace"},
 		Areas: []event.Area{event.AreaSync},
-		Reads: oneOf(event.ExportedDuration, event.ExportedPending, event.ExportedOldest, event.ExportedDropped, event.ExportedUntimed, event.ExportedObjects),
+		Reads: monitor.IsServeFamily,
 	},
 	records:     syncRecords,
 	names:       syncNames,

@@ -1,13 +1,11 @@
 package view
 
 import (
-	"cmp"
 	"slices"
-
-	dto "github.com/prometheus/client_model/go"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/format"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor/latency"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor/series"
 )
@@ -28,7 +26,7 @@ type syncRecord struct {
 	// unobserved is as in syncRow.
 	unobserved bool
 
-	// The rest is from the metrics source.
+	// The rest is from a monitor.SyncMetric.
 	buckets                   series.Histogram
 	pending, dropped, untimed int
 	oldest                    format.Value
@@ -61,9 +59,10 @@ func syncRecords(s *selection, yield func(syncRecord)) {
 		}
 		yield(rec)
 	}
-	// Where a serve is read, kcp's side alone adds nothing to it, and a service that is watched here too is counted once.
-	readsServe := len(s.Histograms) == 0 && slices.ContainsFunc(s.targets, func(t *series.Target) bool { return t.Families[event.ExportedPending] != nil })
-	watched := map[string]bool{}
+	// A scraped `serve` may count the same changes as this run does. It then replaces what is watched
+	// only on kcp's side, and gives way for a service that this run follows itself.
+	readsServe := s.ReadsServe(s.targets)
+	watchedServices := map[string]bool{}
 	unobserved := s.Blind()
 	for _, w := range s.Sync.Workspaces {
 		workspaceRecords(w, func(rec syncRecord) {
@@ -71,25 +70,18 @@ func syncRecords(s *selection, yield func(syncRecord)) {
 				return
 			}
 			if readsServe && rec.Service != "" {
-				watched[rec.Service] = true
+				watchedServices[rec.Service] = true
 			}
 			rec.unobserved = rec.unobserved || unobserved(w.Shard)
 			selected(rec)
 		})
 	}
-	histograms := s.Histograms
-	if len(histograms) == 0 {
-		histograms = []event.Histogram{{Family: event.ExportedDuration, WorkspaceLabel: "workspace"}}
-	}
-	for _, t := range s.targets {
-		for _, h := range histograms {
-			histogramRecords(s, t, h, func(rec syncRecord) {
-				if !watched[rec.Service] {
-					selected(rec)
-				}
-			})
+	notes := s.SyncMetrics(s.targets, s.since, func(m monitor.SyncMetric) {
+		if !watchedServices[m.Service] {
+			selected(recordOfMetric(m))
 		}
-	}
+	})
+	s.notes = append(s.notes, notes...)
 }
 
 // ancestorAt returns the ancestor of a workspace that has depth parts to its path. A depth of 0 returns the path itself.
@@ -130,54 +122,14 @@ func workspaceRecords(w *latency.Workspace, yield func(syncRecord)) {
 	}
 }
 
-func histogramRecords(s *selection, t *series.Target, h event.Histogram, yield func(syncRecord)) {
-	unnamed := 0
-	each := func(family string, fill func(*syncRecord, series.Reading)) {
-		for r := range t.Read(family, s.since) {
-			rec := syncRecord{workspace: r.Labels.Get(h.WorkspaceLabel), direction: directionOf(r.Labels.Get("direction"))}
-			rec.Scope = event.Scope{Source: event.FromMetrics, Service: cmp.Or(r.Labels.Get("service"), t.Group), Resource: r.Labels.Get("resource")}
-			if path, isID := s.Sync.PathOf(rec.workspace); isID {
-				rec.Cluster, rec.workspace = rec.workspace, path
-			}
-			fill(&rec, r)
-			switch {
-			case rec.workspace == "":
-				unnamed++
-			case r.Value.Known || s.since.IsZero(): // what has gone is still a part of the whole run
-				yield(rec)
-			}
-		}
+func recordOfMetric(m monitor.SyncMetric) syncRecord {
+	rec := syncRecord{
+		Scope: m.Scope, workspace: m.Workspace, direction: directionOf(m.Direction), buckets: m.Latency,
+		pending: m.Pending, reportsPending: m.HasPending, oldest: format.NumIf(m.OldestSeconds, m.OldestSeconds > 0),
+		dropped: m.Dropped, untimed: m.Untimed, condition: m.State, inCondition: m.InState,
 	}
-	each(h.Family, func(rec *syncRecord, r series.Reading) {
-		rec.buckets = inSeconds(h.Family, r.Buckets)
-		if r.Increase.Known {
-			rec.watched = []direction{rec.direction}
-		}
-	})
-	if unnamed > 0 {
-		s.note("%s: %d series of %s have no label %q, and are left out; name the label with --workspace-label", t.Name, unnamed, h.Family, h.WorkspaceLabel)
+	if m.HasLatency {
+		rec.watched = []direction{rec.direction}
 	}
-	if rec := t.Families[h.Family]; rec != nil && rec.Type != dto.MetricType_HISTOGRAM {
-		s.note("%s: %s is no histogram, so it gives no quantiles; check --latency-metric", t.Name, h.Family)
-	}
-	if h.Family != event.ExportedDuration {
-		return
-	}
-	each(event.ExportedPending, func(rec *syncRecord, r series.Reading) {
-		rec.reportsPending = true
-		if r.Value.Known {
-			rec.pending = int(r.Value.Value)
-		}
-	})
-	each(event.ExportedOldest, func(rec *syncRecord, r series.Reading) {
-		rec.oldest = format.NumIf(r.Value.Value, r.Value.Known && r.Value.Value > 0)
-	})
-	each(event.ExportedDropped, func(rec *syncRecord, r series.Reading) { rec.dropped = int(r.Increase.Value) })
-	each(event.ExportedUntimed, func(rec *syncRecord, r series.Reading) { rec.untimed = int(r.Increase.Value) })
-	each(event.ExportedObjects, func(rec *syncRecord, r series.Reading) {
-		rec.condition = event.ObjectState(r.Labels.Get("state"))
-		if r.Value.Known {
-			rec.inCondition = int(r.Value.Value)
-		}
-	})
+	return rec
 }

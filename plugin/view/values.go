@@ -2,7 +2,6 @@ package view
 
 import (
 	"math"
-	"strings"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/format"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor/series"
@@ -19,24 +18,6 @@ func bucketQuantile(h series.Histogram, q float64) format.Value {
 
 func percent(part, whole series.Sum) format.Value {
 	return format.NumIf(100*part.Value/whole.Value, part.Known && whole.Known && whole.Value > 0)
-}
-
-// inMilliseconds reports whether a family's name says that it counts milliseconds.
-func inMilliseconds(family string) bool {
-	family = strings.TrimSuffix(family, "_total")
-	return strings.HasSuffix(family, "_ms") || strings.HasSuffix(family, "_milliseconds")
-}
-
-// inSeconds returns a family's buckets with their bounds in seconds.
-func inSeconds(family string, h series.Histogram) series.Histogram {
-	if !inMilliseconds(family) {
-		return h
-	}
-	scaled := make(series.Histogram, len(h))
-	for i, b := range h {
-		scaled[i] = series.Bucket{Bound: b.Bound / 1000, Count: b.Count}
-	}
-	return scaled
 }
 
 // replicatedGauge adds up a gauge that replicas repeat: each group of replicas counts once, by its largest.
