@@ -107,6 +107,21 @@ func TestAnyValueSurvives(t *testing.T) {
 	}
 }
 
+// YAML 1.1 reads a number with an exponent as text, unless it has a point.
+func TestYAMLNumbersWithAnExponentHaveAPoint(t *testing.T) {
+	for _, c := range []struct {
+		value format.Value
+		want  string
+	}{
+		{format.Num(1e-5), "1.0e-05"}, {format.Num(-1e-5), "-1.0e-05"}, {format.Num(-1.5e-5), "-1.5e-05"}, {format.Num(-1), "-1"}, {format.Str("ex"), `"ex"`},
+	} {
+		table := format.Table{Columns: []format.Column{{Name: "x"}}, Rows: []format.Row{{c.value}}}
+		if got := printed(t, format.Printer{Output: "yaml"}, table); !strings.Contains(got, "- x: "+c.want+"\n") {
+			t.Errorf("got\n%s\nwant x: %s", got, c.want)
+		}
+	}
+}
+
 func TestOrder(t *testing.T) {
 	table := format.Table{Rows: []format.Row{{format.Num(1)}, {{}}, {format.Num(3)}, {format.Num(1)}, {format.Num(0)}}}
 	if got := fmt.Sprint(table.Order(0, false), table.Order(0, true)); got != "[2 0 3 4 1] [4 0 3 2 1]" {

@@ -6,11 +6,18 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 	"unicode"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
+
+// JSON and YAML are written by hand, on a library's string quoting. A report has one row a line, with keys in the
+// order of its columns, and is written as it is unpacked. On 200,000 rows of 12 columns, the libraries do worse:
+//   - jsontext's encoder takes 1.2 times as long, and indents either every value or none.
+//   - encoding/json takes 5 times as long, and sorts the keys, as rows have no struct type and must be maps.
+//   - sigs.k8s.io/yaml takes about 60 times as long, and sorts the keys too.
 
 // AppendQuoted appends text as a JSON string, which YAML reads too. It escapes the controls that
 // JSON would let through, as terminals act on some of them, and others reorder the text around them.
@@ -34,7 +41,7 @@ func AppendQuoted(dst []byte, s string) []byte {
 
 func quoted(s string) string { return string(AppendQuoted(nil, s)) }
 
-func stamp(t time.Time) string {
+func jsonTime(t time.Time) string {
 	if t.IsZero() {
 		return "null"
 	}
@@ -67,16 +74,16 @@ func (t *Table) keys() []string {
 	return keys
 }
 
-// unless returns s for all but the first item of a list.
-func unless(first bool, s string) string {
-	if first {
+// unless returns s, or "" if omit is true.
+func unless(omit bool, s string) string {
+	if omit {
 		return ""
 	}
 	return s
 }
 
 func writeJSON(w *bufio.Writer, r Report) {
-	fmt.Fprintf(w, `{"start": %s, "end": %s, "labels": %s, "tables": [`, stamp(r.Start), stamp(r.End), labelObject(r.Labels))
+	fmt.Fprintf(w, `{"start": %s, "end": %s, "labels": %s, "tables": [`, jsonTime(r.Start), jsonTime(r.End), labelObject(r.Labels))
 	for i, t := range r.Tables {
 		fmt.Fprintf(w, "%s\n {\"view\": %s, \"notes\": [", unless(i == 0, ","), quoted(t.View))
 		for j, note := range t.Notes {
@@ -105,7 +112,7 @@ func (t *Table) jsonRows(w *bufio.Writer, name string, rows iter.Seq2[int, Row])
 }
 
 func writeYAML(w *bufio.Writer, r Report) {
-	fmt.Fprintf(w, "start: %s\nend: %s\nlabels: %s\ntables:\n", stamp(r.Start), stamp(r.End), labelObject(r.Labels))
+	fmt.Fprintf(w, "start: %s\nend: %s\nlabels: %s\ntables:\n", jsonTime(r.Start), jsonTime(r.End), labelObject(r.Labels))
 	for _, t := range r.Tables {
 		fmt.Fprintf(w, "- view: %s\n  notes:%s\n", t.View, unless(len(t.Notes) > 0, " []"))
 		for _, note := range t.Notes {
@@ -132,8 +139,8 @@ func (t *Table) yamlRows(w *bufio.Writer, name string, rows iter.Seq2[int, Row])
 
 // yamlNumber writes 1e-05 as 1.0e-05, since YAML 1.1 reads the former as text.
 func yamlNumber(value string) string {
-	if len(value) > 2 && value[0] != '"' && value[1] == 'e' {
-		return value[:1] + ".0" + value[1:]
+	if unsigned := strings.TrimPrefix(value, "-"); len(unsigned) > 2 && unsigned[0] != '"' && unsigned[1] == 'e' {
+		return strings.Replace(value, "e", ".0e", 1)
 	}
 	return value
 }

@@ -29,7 +29,7 @@ type Column struct {
 	LowerBound bool
 	// Waits names the columns that tell how long changes waited that gave this column no sample.
 	Waits []string
-	// Over names the count of the things that this column is the maximum of.
+	// Over names the count of the things that this column is the maximum of: oldest is over pending.
 	Over string
 	// Hidden names the column that tells how long the changes that could not be timed may have waited.
 	Hidden string
@@ -98,7 +98,8 @@ type Table struct {
 // Gap tells of missing data.
 type Gap struct {
 	Text string
-	// Longest is set for a gap that is over and left the present state known. It is the longest that anything was out of sight.
+	// Longest is 0 while the data is still missing. Once the gap is over and the present state
+	// is known again, it is the longest time for which anything was not watched.
 	Longest time.Duration
 }
 
@@ -172,10 +173,10 @@ func (t *Table) Visible(wide bool) []int {
 		if c.Follows != "" {
 			decides = Find(t.Columns, c.Follows)
 		}
-		telling := func(r Row) bool {
+		worthShowing := func(r Row) bool {
 			return r[decides].Known() && (wide || c.Show != IfNonZero && c.Show != IfTrouble || r[i].Number != 0)
 		}
-		if c.Show == Always || (wide || c.Show != Wide) && t.anyRow(telling) {
+		if c.Show == Always || (wide || c.Show != Wide) && t.anyRow(worthShowing) {
 			visible = append(visible, i)
 		}
 	}
