@@ -139,7 +139,8 @@ func (d detail) commands(objects format.Table, most int) string {
 		server := cmp.Or(d.Labels[event.ServerLabel], "https://KCP") + "/clusters/" + text("workspace")
 		lines = append(lines, faint.Render("# "+format.Clean(name+", "+text("state"))),
 			d.get(text("resource"), text("name"), "-n", text("namespace"), "--context", d.Labels[event.ContextLabel], "--server", server))
-		if context := text("service"); text("copy_name") != "" {
+		context := text("service")
+		if text("copy_name") != "" {
 			if text("source") == string(event.FromLogs) {
 				context = "" // a sync target's name is no context
 			}

@@ -92,7 +92,8 @@ func karmadaRecords(s *selection, yield func(karmadaRecord)) {
 			}
 			results := map[string]*traffic{}
 			for r := range s.read(t, family) {
-				if kind := r.Labels.Get("metricType"); r.Labels.Get("result") != "" {
+				kind := r.Labels.Get("metricType")
+				if r.Labels.Get("result") != "" {
 					results[kind] = cmp.Or(results[kind], &traffic{})
 					results[kind].count(r)
 				}
