@@ -18,36 +18,37 @@ import (
 
 // Exporter is a prometheus.Collector. All but its histograms are computed from the snapshot at each scrape.
 type Exporter struct {
-	// Monitor is to be given the events.
+	// Monitor holds what is exported. Send the events to its Emit.
 	Monitor *monitor.Monitor
 
 	workspace string
 	durations *prometheus.HistogramVec
-	empty     figure
-	// observed holds the streams that have samples. The monitor's lock guards it.
-	observed map[stream]prometheus.Histogram
+	empty     sharedMetric
+	// observed holds the histograms that have samples. The monitor's lock guards it.
+	observed map[changeLabels]prometheus.Histogram
 }
 
-// stream is the changes of one workspace, to one service, in one direction. It holds valid label values.
-type stream struct{ direction, service, workspace string }
+// changeLabels holds the label values of the changes of one workspace, to one service, in one direction. They are valid UTF-8.
+type changeLabels struct{ direction, service, workspace string }
 
-func streamOf(w *latency.Workspace, service, direction string) stream {
-	return stream{direction, valid(service), valid(w.Name())}
+func labelsOf(w *latency.Workspace, service, direction string) changeLabels {
+	return changeLabels{direction, validUTF8(service), validUTF8(w.Name())}
 }
 
-func (s stream) values() []string { return []string{s.direction, s.service, s.workspace} }
+func (s changeLabels) values() []string { return []string{s.direction, s.service, s.workspace} }
 
-// New returns an exporter of a workspace and those below it, or of all. tee is as for monitor.New.
+// New returns an exporter of a workspace and those below it, or of all if workspace is empty.
+// If tee is not nil, it gets every event.
 func New(workspace string, tee event.Sink) *Exporter {
-	e := &Exporter{workspace: workspace, durations: newDurations(), empty: emptyHistogram(), observed: map[stream]prometheus.Histogram{}}
+	e := &Exporter{workspace: workspace, durations: newDurations(), empty: emptyHistogram(), observed: map[changeLabels]prometheus.Histogram{}}
 	e.Monitor = monitor.New(latency.Options{Forget: true, ForgetIdleLogs: time.Hour, OnLanded: e.observe}, tee)
 	return e
 }
 
 func (e *Exporter) observe(w *latency.Workspace, c *latency.Change) {
-	s := streamOf(w, c.Service, latency.Direction(c.Op))
+	s := labelsOf(w, c.Service, latency.Direction(c.Op))
 	if e.observed[s] == nil {
-		e.observed[s], _ = e.durations.WithLabelValues(s.values()...).(prometheus.Histogram) // as in emptyHistogram
+		e.observed[s], _ = e.durations.WithLabelValues(s.values()...).(prometheus.Histogram) // a HistogramVec holds nothing else
 	}
 	for range c.Count() {
 		e.observed[s].Observe(c.Age(c.Until).Seconds())
@@ -66,6 +67,7 @@ func (e *Exporter) Collect(out chan<- prometheus.Metric) {
 	}
 }
 
+// backlog holds the gauges and counters of one set of labels.
 type backlog struct {
 	pending, dropped int
 	oldest           time.Duration
@@ -73,67 +75,67 @@ type backlog struct {
 }
 
 func (e *Exporter) collect(s *monitor.Snapshot) (metrics []prometheus.Metric) {
-	backlogs := map[stream]*backlog{}
+	backlogs := map[changeLabels]*backlog{}
 	for _, w := range s.Sync.Workspaces {
 		if latency.Within(w.Name(), e.workspace) {
 			addBacklogs(backlogs, w, s.Now)
 			metrics = appendConditions(metrics, w, s.Now)
 		}
 	}
-	for st, b := range backlogs {
-		labels := prometheus.MakeLabelPairs(pending, st.values())
-		var histogram prometheus.Metric = figure{desc: e.empty.desc, labels: labels, histogram: e.empty.histogram}
-		if e.observed[st] != nil {
-			histogram = e.observed[st]
+	for key, b := range backlogs {
+		labels := prometheus.MakeLabelPairs(pending, key.values())
+		var histogram prometheus.Metric = sharedMetric{desc: e.empty.desc, labels: labels, histogram: e.empty.histogram}
+		if e.observed[key] != nil {
+			histogram = e.observed[key]
 		}
-		metrics = append(metrics, histogram, figure{desc: pending, labels: labels, value: float64(b.pending)},
-			figure{desc: oldest, labels: labels, value: b.oldest.Seconds()}, figure{desc: dropped, labels: labels, value: float64(b.dropped)})
+		metrics = append(metrics, histogram, sharedMetric{desc: pending, labels: labels, value: float64(b.pending)},
+			sharedMetric{desc: oldest, labels: labels, value: b.oldest.Seconds()}, sharedMetric{desc: dropped, labels: labels, value: float64(b.dropped)})
 		for reason, count := range b.untimed {
-			metrics = append(metrics, prometheus.MustNewConstMetric(untimed, prometheus.CounterValue, float64(count), st.direction, string(reason), st.service, st.workspace))
+			metrics = append(metrics, prometheus.MustNewConstMetric(untimed, prometheus.CounterValue, float64(count), key.direction, string(reason), key.service, key.workspace))
 		}
 	}
-	for st := range e.observed {
-		if backlogs[st] == nil {
-			delete(e.observed, st)
-			e.durations.DeleteLabelValues(st.values()...)
+	for key := range e.observed {
+		if backlogs[key] == nil {
+			delete(e.observed, key)
+			e.durations.DeleteLabelValues(key.values()...)
 		}
 	}
 	for _, source := range s.Sources() {
 		if source.Optional && !source.Answered {
-			continue // it was only worth a try
+			continue // an optional source that never answered must not raise an alert
 		}
 		value := 0.0
 		if source.State == event.OK {
 			value = 1
 		}
-		metrics = append(metrics, prometheus.MustNewConstMetric(up, prometheus.GaugeValue, value, valid(source.Name)))
+		metrics = append(metrics, prometheus.MustNewConstMetric(up, prometheus.GaugeValue, value, validUTF8(source.Name)))
 	}
 	return metrics
 }
 
 // addBacklogs adds both directions of each service that the workspace has objects or changes for,
 // so that a series is there, at 0, before its first sample, and rate() misses none.
-func addBacklogs(all map[stream]*backlog, w *latency.Workspace, now time.Time) {
-	open := func(service string) {
+func addBacklogs(all map[changeLabels]*backlog, w *latency.Workspace, now time.Time) {
+	addService := func(service string) {
 		directions := []string{"down", "up"}
 		if service == "" {
 			directions = []string{string(event.Pickup), string(event.RoundTrip)}
 		}
 		for _, direction := range directions {
-			if s := streamOf(w, service, direction); all[s] == nil {
+			if s := labelsOf(w, service, direction); all[s] == nil {
 				all[s] = &backlog{}
 			}
 		}
 	}
 	for _, objects := range w.Objects {
-		open(objects.Service)
+		addService(objects.Service)
 	}
 	for _, cell := range w.Cells {
 		if cell.Op == event.Upsync || cell.Empty() {
 			continue
 		}
-		open(cell.Service)
-		b := all[streamOf(w, cell.Service, latency.Direction(cell.Op))]
+		addService(cell.Service)
+		b := all[labelsOf(w, cell.Service, latency.Direction(cell.Op))]
 		waiting, troubles := cell.Backlog(now), cell.Troubles()
 		b.pending, b.oldest, b.dropped = b.pending+waiting.Count, max(b.oldest, waiting.Oldest), b.dropped+troubles.Dropped
 		for reason, waits := range troubles.Untimed {
@@ -145,7 +147,8 @@ func addBacklogs(all map[stream]*backlog, w *latency.Workspace, now time.Time) {
 	}
 }
 
-// appendConditions adds a count for each state and each service that the workspace has copies in, and an age where that is not 0.
+// appendConditions adds the number of objects in each state, for each service that the workspace has copies in.
+// Where that number is not 0, it adds the age of the oldest too.
 func appendConditions(metrics []prometheus.Metric, w *latency.Workspace, now time.Time) []prometheus.Metric {
 	type group struct {
 		service string
@@ -165,10 +168,10 @@ func appendConditions(metrics []prometheus.Metric, w *latency.Workspace, now tim
 		ages[g] = max(ages[g], now.Sub(c.Since))
 	}
 	for g, count := range counts {
-		labels := prometheus.MakeLabelPairs(objects, []string{valid(g.service), string(g.state), valid(w.Name())})
-		metrics = append(metrics, figure{desc: objects, labels: labels, value: float64(count)})
+		labels := prometheus.MakeLabelPairs(objects, []string{validUTF8(g.service), string(g.state), validUTF8(w.Name())})
+		metrics = append(metrics, sharedMetric{desc: objects, labels: labels, value: float64(count)})
 		if count > 0 {
-			metrics = append(metrics, figure{desc: oldestObject, labels: labels, value: ages[g].Seconds()})
+			metrics = append(metrics, sharedMetric{desc: oldestObject, labels: labels, value: ages[g].Seconds()})
 		}
 	}
 	return metrics
@@ -179,12 +182,13 @@ func (e *Exporter) Handler() http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(e, collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), collectors.NewGoCollector())
 	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", withDeadlines(promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: mostScrapes})))
+	mux.Handle("GET /metrics", withDeadlines(promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes})))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		var err error
 		e.Monitor.Read(func(s *monitor.Snapshot) {
-			if err = s.Failure(); s.Starting(event.AreaSync) && !s.Answered() {
+			err = s.Failure()
+			if s.Starting(event.AreaSync) && !s.Answered() {
 				err = errors.New("starting")
 			}
 		})

@@ -9,7 +9,7 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 )
 
-// The labels of a stream's series, in the order of their names.
+// labelNames are those of the series about changes, in alphabetical order.
 var labelNames = []string{"direction", "service", "workspace"}
 
 // conditionLabelNames are those of the series about objects' states.
@@ -33,19 +33,20 @@ func newDurations() *prometheus.HistogramVec {
 	}, labelNames)
 }
 
-// figure is a metric that shares its labels, and an empty histogram its buckets, with others.
+// sharedMetric is a constant metric that shares its label pairs with other metrics. Empty histograms share their buckets too.
 // With 10,000 workspaces, constant metrics that each had their own would double the memory of a scrape.
-type figure struct {
+type sharedMetric struct {
 	desc      *prometheus.Desc
 	labels    []*dto.LabelPair
 	value     float64
 	histogram *dto.Histogram
 }
 
-func (f figure) Desc() *prometheus.Desc { return f.desc }
+func (f sharedMetric) Desc() *prometheus.Desc { return f.desc }
 
-func (f figure) Write(m *dto.Metric) error {
-	switch m.Label = f.labels; {
+func (f sharedMetric) Write(m *dto.Metric) error {
+	m.Label = f.labels
+	switch {
 	case f.histogram != nil:
 		m.Histogram = f.histogram
 	case f.desc == dropped:
@@ -57,12 +58,13 @@ func (f figure) Write(m *dto.Metric) error {
 }
 
 // emptyHistogram returns a histogram without samples, and without labels yet.
-func emptyHistogram() figure {
+func emptyHistogram() sharedMetric {
 	model, _ := newDurations().WithLabelValues("", "", "").(prometheus.Histogram) // a HistogramVec holds nothing else
 	var m dto.Metric
 	_ = model.Write(&m) // it cannot fail
 	m.Histogram.CreatedTimestamp = nil
-	return figure{desc: model.Desc(), histogram: m.Histogram}
+	return sharedMetric{desc: model.Desc(), histogram: m.Histogram}
 }
 
-func valid(label string) string { return strings.ToValidUTF8(label, "\uFFFD") }
+// validUTF8 replaces the bytes that are not UTF-8. One such label value would fail the whole scrape.
+func validUTF8(label string) string { return strings.ToValidUTF8(label, "\uFFFD") }

@@ -9,8 +9,8 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 )
 
-// mostGaps is the number of gaps that a source remembers.
-const mostGaps = 100
+// maxGaps is the number of gaps that a source remembers.
+const maxGaps = 100
 
 // Source is the health of one source, with its past.
 type Source struct {
@@ -20,16 +20,18 @@ type Source struct {
 	Cause string
 	// Answered says that it has been OK at some time.
 	Answered bool
-	// RoundTrip is as in event.Delay, or 0 if it is not measured.
-	RoundTrip, worstJitter float64
-	// gaps holds the latest ones, and longestGap is of all.
+	// RoundTrip is the latest round trip to its server in seconds, or 0 if it is not measured.
+	RoundTrip float64
+	// worstJitter is the largest event.Delay.Jitter of the run.
+	worstJitter float64
+	// gaps holds the latest maxGaps gaps that have ended. longestGap covers the whole run.
 	gaps       []gap
 	longestGap time.Duration
-	// left is when it was last told to be gone.
-	left time.Time
+	// goneAt is when its state last became Gone.
+	goneAt time.Time
 }
 
-// needed reports whether numbers are short while the source is not read.
+// needed reports whether data is missing while the source is not read.
 func (s *Source) needed() bool { return !s.Optional && (!s.Configuration || !s.Answered) }
 
 type gap struct {
@@ -37,7 +39,8 @@ type gap struct {
 	cause    string
 }
 
-func (s *Snapshot) health(at time.Time, e event.Health) {
+// applyHealth records a source's new state, and isHealth or closes its gap.
+func (s *Snapshot) applyHealth(at time.Time, e event.Health) {
 	k := key{e.Area, e.Name}
 	source := s.sources[k]
 	if source == nil {
@@ -45,12 +48,13 @@ func (s *Snapshot) health(at time.Time, e event.Health) {
 		s.sources[k] = source
 	}
 	switch {
-	case e.State == event.Starting && source.Since.IsZero() && source.Answered && e.Area == event.AreaSync && at.Sub(source.left) < time.Second:
-		source.Since, source.Cause = source.left, "what it watches was changed"
+	case e.State == event.Starting && source.Since.IsZero() && source.Answered && e.Area == event.AreaSync && at.Sub(source.goneAt) < time.Second:
+		// A watch that is stopped and started again at once misses what happens in between.
+		source.Since, source.Cause = source.goneAt, "what it watches was changed"
 	case e.State.Failing() && source.Since.IsZero():
 		source.Since, source.Cause = at, e.Detail
 	case e.State == event.OK && !source.Since.IsZero():
-		source.gaps = append(source.gaps[max(0, len(source.gaps)+1-mostGaps):], gap{source.Since, at, source.Cause})
+		source.gaps = append(source.gaps[max(0, len(source.gaps)+1-maxGaps):], gap{source.Since, at, source.Cause})
 		source.longestGap = max(source.longestGap, at.Sub(source.Since))
 		source.Since = time.Time{}
 	}
@@ -59,11 +63,11 @@ func (s *Snapshot) health(at time.Time, e event.Health) {
 	if e.State != event.Gone {
 		return
 	}
-	source.left = at
+	source.goneAt = at
 	if e.Area != event.AreaSync && (s.forget || len(source.gaps) == 0 && !source.Answered) {
 		delete(s.sources, k)
 	}
-	// What a component used while it was there is a part of the run.
+	// A component that has gone still counts towards the run's totals, so its series are kept.
 	if t := s.targets[k]; t != nil && !s.forget && e.Area == event.AreaMetrics {
 		t.Gone = true
 	} else {
@@ -71,14 +75,15 @@ func (s *Snapshot) health(at time.Time, e event.Health) {
 	}
 }
 
-// forgetSources drops the sync sources that left before any window can reach. Until then, their gaps still count.
+// forgetSources drops the sources that have been gone for longer than any window. Until then, their gaps still count.
 func (s *Snapshot) forgetSources() {
 	maps.DeleteFunc(s.sources, func(_ key, source *Source) bool {
-		return source.State == event.Gone && s.Now.Sub(source.left) > max(s.Retain, time.Minute)
+		return source.State == event.Gone && s.Now.Sub(source.goneAt) > max(s.Retain, time.Minute)
 	})
 }
 
-// Blind returns a function that reports whether a source of sync latency for a shard's workspaces is not being read now.
+// Blind returns a function that reports whether changes on a shard may go unseen now,
+// because a source of sync latency is failing or still starting. A source without a shard affects all shards.
 func (s *Snapshot) Blind() func(shard string) bool {
 	shards := map[string]bool{}
 	for _, source := range s.sources {
@@ -130,23 +135,24 @@ func (s *Snapshot) Answered(areas ...event.Area) bool {
 	return false
 }
 
-// Failure returns why no source has answered, or nil if one has or none has failed.
+// Failure returns why no source has answered. It is nil if one has answered, or if none has failed.
 func (s *Snapshot) Failure() error {
 	if s.Answered() {
 		return nil
 	}
 	sources := s.Sources()
-	found := slices.ContainsFunc(sources, func(source *Source) bool { return source.Answered && !source.Optional })
+	requiredAnswered := slices.ContainsFunc(sources, func(source *Source) bool { return source.Answered && !source.Optional })
 	sources = slices.DeleteFunc(sources, func(source *Source) bool {
-		return source.State == event.OK || source.State == event.Starting || source.Optional && found
+		return source.State == event.OK || source.State == event.Starting || source.Optional && requiredAnswered
 	})
 	if len(sources) == 0 {
 		return nil
 	}
-	// What the main job lacks says the most.
+	// Report the failure that matters most. The criteria are in falling order of weight.
 	weight := func(source *Source) (weight int) {
-		for _, telling := range []bool{!source.Optional, source.Area == event.AreaSync, source.State != event.Absent, !source.Helper} {
-			if weight *= 2; telling {
+		for _, met := range []bool{!source.Optional, source.Area == event.AreaSync, source.State != event.Absent, !source.Helper} {
+			weight *= 2
+			if met {
 				weight++
 			}
 		}

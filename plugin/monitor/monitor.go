@@ -1,4 +1,4 @@
-// Package monitor runs the sources, folds their events, and lends out the result.
+// Package monitor folds the events of all sources into one snapshot, which views and the exporter read under a lock.
 package monitor
 
 import (
@@ -34,7 +34,8 @@ func (m *Monitor) Emit(at time.Time, e event.Event) {
 	}
 }
 
-// Read lends the snapshot to f, which must not keep it. Events wait meanwhile; they are already stamped.
+// Read calls f with the snapshot, which f must not keep. Emit blocks meanwhile.
+// That skews no latency, because an event gets its time before it is emitted.
 func (m *Monitor) Read(f func(*Snapshot)) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -52,7 +53,8 @@ func (m *Monitor) Reset() {
 func (m *Monitor) Await(ctx context.Context, done func(*Snapshot) bool) {
 	for pause := time.Millisecond; ; pause = min(2*pause, 20*time.Millisecond) {
 		var holds bool
-		if m.Read(func(s *Snapshot) { holds = done(s) }); holds {
+		m.Read(func(s *Snapshot) { holds = done(s) })
+		if holds {
 			return
 		}
 		select {

@@ -10,21 +10,22 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor/series"
 )
 
-// Gap is a note that tells of missing data.
+// Gap is a note about missing data.
 type Gap struct {
 	Text string
-	// Longest is set if both sides of a sync have been compared in full since. It is the longest that they were out of sight.
+	// Longest is the length of the longest gap. It is set only for gaps in a source of sync latency that have ended:
+	// both sides were listed and compared afterwards, so no change that the gap hid is still unknown.
 	Longest time.Duration
 }
 
-// Notes returns what a reader of some areas and targets should know about the time since, and which of that is missing data.
+// Notes returns the notes for a view that reads these areas and targets from since on. Those about missing data are in gaps too.
 func (s *Snapshot) Notes(since time.Time, areas []event.Area, targets []*series.Target) (notes []string, gaps []Gap) {
 	// Sources that fail alike, as 500 kubelets may, share one note.
-	var troubles []string
+	var texts []string
 	names, missing, longest := map[string][]string{}, map[string]bool{}, map[string]time.Duration{}
 	add := func(source *Source, text string, isGap bool) {
 		if names[text] == nil {
-			troubles = append(troubles, text)
+			texts = append(texts, text)
 		}
 		if !slices.Contains(names[text], source.Name) {
 			names[text] = append(names[text], source.Name)
@@ -41,7 +42,7 @@ func (s *Snapshot) Notes(since time.Time, areas []event.Area, targets []*series.
 		if !read[source] && !slices.Contains(areas, source.Area) || source.Optional && source.State == event.Absent && answered {
 			continue
 		}
-		if text := source.trouble(since); text != "" {
+		if text := source.problem(since); text != "" {
 			add(source, text, source.State != event.Absent)
 		}
 		if text, length := source.pastGaps(since); text != "" && !source.Configuration {
@@ -49,9 +50,10 @@ func (s *Snapshot) Notes(since time.Time, areas []event.Area, targets []*series.
 			longest[text] = max(longest[text], length)
 		}
 	}
-	for _, text := range troubles {
-		note := listed(names[text]) + ": " + text
-		if notes = append(notes, note); missing[text] {
+	for _, text := range texts {
+		note := joinNames(names[text]) + ": " + text
+		notes = append(notes, note)
+		if missing[text] {
 			gaps = append(gaps, Gap{note, longest[text]})
 		}
 	}
@@ -60,7 +62,8 @@ func (s *Snapshot) Notes(since time.Time, areas []event.Area, targets []*series.
 			continue
 		}
 		if note.Area == event.AreaAll || slices.Contains(areas, note.Area) {
-			if notes = append(notes, note.Text); note.Gap {
+			notes = append(notes, note.Text)
+			if note.Gap {
 				gaps = append(gaps, Gap{Text: note.Text})
 			}
 		}
@@ -68,10 +71,11 @@ func (s *Snapshot) Notes(since time.Time, areas []event.Area, targets []*series.
 	return notes, gaps
 }
 
-func (s *Source) trouble(since time.Time) string {
+// problem describes why the source is not being read, or returns "".
+func (s *Source) problem(since time.Time) string {
 	switch {
-	case s.State == event.Gone && s.Area == event.AreaSync && !s.Since.IsZero() && !s.left.Before(since):
-		return fmt.Sprintf("not seen from %s until it was taken away at %s: %s", event.TimeOfDay(s.Since), event.TimeOfDay(s.left), s.Cause)
+	case s.State == event.Gone && s.Area == event.AreaSync && !s.Since.IsZero() && !s.goneAt.Before(since):
+		return fmt.Sprintf("not seen from %s until it was taken away at %s: %s", event.TimeOfDay(s.Since), event.TimeOfDay(s.goneAt), s.Cause)
 	case s.State == event.Starting:
 		return strings.TrimSuffix("no answer yet: "+s.Detail, ": ")
 	case s.State.Failing() && s.Answered:
@@ -82,7 +86,7 @@ func (s *Source) trouble(since time.Time) string {
 	return ""
 }
 
-// pastGaps tells of the gaps that have ended. For a source of sync latency, it returns the longest too.
+// pastGaps describes the gaps that have ended since a time. For a source of sync latency, it returns the longest too.
 func (s *Source) pastGaps(since time.Time) (text string, longest time.Duration) {
 	gaps := slices.DeleteFunc(slices.Clone(s.gaps), func(g gap) bool { return g.to.Before(since) })
 	if len(gaps) == 0 {
@@ -105,7 +109,8 @@ func (s *Source) pastGaps(since time.Time) (text string, longest time.Duration) 
 	return text, longest
 }
 
-func listed(names []string) string {
+// joinNames joins names with commas. Of more than six, it gives five and a count.
+func joinNames(names []string) string {
 	if len(names) > 6 {
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:5], ", "), len(names)-5)
 	}

@@ -58,8 +58,8 @@ func NewSnapshot(options latency.Options) *Snapshot {
 
 // Apply folds in one event. The zero time is for events from files that carry none.
 func (s *Snapshot) Apply(at time.Time, e event.Event) {
-	// A change may have started before the run did, so only a source's own events date the start.
-	if _, opens := e.(event.Health); !at.IsZero() && (s.Start.IsZero() || opens && at.Before(s.Start)) {
+	// A change may have started before the run did, so only a Health event can move Start back.
+	if _, isHealth := e.(event.Health); !at.IsZero() && (s.Start.IsZero() || isHealth && at.Before(s.Start)) {
 		s.Start = at
 	}
 	if at.After(s.Now) {
@@ -73,7 +73,7 @@ func (s *Snapshot) Apply(at time.Time, e event.Event) {
 			s.Histograms = append(s.Histograms, e)
 		}
 	case event.Health:
-		s.health(at, e)
+		s.applyHealth(at, e)
 	case event.Delay:
 		if source := s.sources[key{e.Area, e.Name}]; source != nil {
 			source.RoundTrip, source.worstJitter = e.RoundTrip, max(source.worstJitter, e.Jitter)

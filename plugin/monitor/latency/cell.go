@@ -12,22 +12,23 @@ import (
 // Samples holds the latencies of changes that landed.
 type Samples struct {
 	Latency Dist
-	// Wait and Work split the latency, where the source can tell them.
+	// Wait and Work split the latency into time in the syncer's queue and time being synced. Only logs tell them.
 	Wait, Work Dist
 }
 
-// Troubles counts what else happened to changes.
+// Troubles counts the changes that gave no sample, and the attempts that failed or were repeated.
 type Troubles struct {
 	Dropped, Errors, Retries int
-	DroppedMax               float64
-	Untimed                  Untimed
+	// DroppedMax is the longest that a dropped change had waited, in seconds.
+	DroppedMax float64
+	Untimed    Untimed
 }
 
 type recordKind uint8
 
 const (
-	landed recordKind = iota
-	landedSplit
+	landed         recordKind = iota
+	landedWithWait            // landed, with a known time in the queue
 	dropped
 	failed
 	retried
@@ -39,7 +40,7 @@ type record struct {
 	seconds float64
 	wait    float32
 	kind    recordKind
-	// more is the number of further changes that it stands for.
+	// more is the number of changes that the record stands for, less one.
 	more uint16
 }
 
@@ -47,7 +48,7 @@ func (r record) count() int { return 1 + int(r.more) }
 
 func (r record) addTo(s *Samples, t *Troubles) {
 	switch r.kind {
-	case landedSplit:
+	case landedWithWait:
 		wait := min(r.seconds, math.Round(float64(r.wait)*1e6)/1e6)
 		s.Wait.Add(wait)
 		s.Work.Add(r.seconds - wait)
@@ -94,11 +95,11 @@ func (c *Cell) AddTo(s *Samples, t *Troubles, since time.Time) {
 	t.DroppedMax = max(t.DroppedMax, c.troubles.DroppedMax)
 }
 
-// Backlog is some pending changes.
+// Backlog sums up a set of pending changes.
 type Backlog struct {
 	Count  int
 	Oldest time.Duration
-	// LowerBound says that one of them may be older than Oldest.
+	// LowerBound says that the start of one of them was not seen, so it may be older than Oldest.
 	LowerBound bool
 }
 
@@ -119,7 +120,7 @@ func (c *Cell) Pending(yield func(*Change) bool) {
 	}
 }
 
-// Troubles returns those of the whole run.
+// Troubles returns the counts for the whole run.
 func (c *Cell) Troubles() Troubles { return c.troubles }
 
 func (c *Cell) since(t time.Time) []record {
@@ -127,7 +128,7 @@ func (c *Cell) since(t time.Time) []record {
 	return c.recent[i:]
 }
 
-// addMany adds a record for a number of changes.
+// addMany adds r for count changes, as several records if one cannot hold that count.
 func (c *Cell) addMany(r record, count int, retain bool) {
 	for ; count > 0; count -= r.count() {
 		r.more = uint16(min(count-1, math.MaxUint16)) //nolint:gosec // it is in range
@@ -140,7 +141,7 @@ func (c *Cell) add(r record, retain bool) {
 	if !retain {
 		return
 	}
-	// Events arrive nearly in order.
+	// Events arrive nearly in order, so the search for the place starts at the end.
 	i := len(c.recent)
 	for i > 0 && c.recent[i-1].at > r.at {
 		i--

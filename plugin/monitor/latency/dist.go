@@ -12,7 +12,7 @@ import (
 const (
 	// exactUpTo samples are kept as they are. More go into a sketch.
 	exactUpTo = 64
-	// accuracy leaves room under the promised 1%.
+	// accuracy is the sketch's relative error. The manual promises quantiles within 1%.
 	accuracy = 0.005
 )
 
@@ -40,7 +40,7 @@ func (d *Dist) AddMany(seconds float64, count int) {
 		}
 		return
 	}
-	_ = d.spill().AddWithCount(seconds, float64(count)) // fails only for values that no duration has
+	_ = d.toSketch().AddWithCount(seconds, float64(count)) // fails only for values that no duration has
 }
 
 // Merge adds all of another distribution's samples.
@@ -49,18 +49,19 @@ func (d *Dist) Merge(other *Dist) {
 		d.Add(seconds)
 	}
 	if other.sketch != nil {
-		_ = d.spill().MergeWith(other.sketch) // fails only if the accuracies differ
+		_ = d.toSketch().MergeWith(other.sketch) // fails only if the accuracies differ
 		d.count += other.count
 		d.max = max(d.max, other.max)
 	}
 }
 
-func (d *Dist) spill() *ddsketch.DDSketch {
+// toSketch returns the sketch. The first call creates it and moves the exact samples into it.
+func (d *Dist) toSketch() *ddsketch.DDSketch {
 	if d.sketch == nil {
 		index, _ := mapping.NewCubicallyInterpolatedMapping(accuracy) // accuracy is in range
 		d.sketch = ddsketch.NewDDSketchFromStoreProvider(index, store.BufferedPaginatedStoreConstructor)
 		for _, seconds := range d.exact {
-			_ = d.sketch.Add(seconds) // as in Add
+			_ = d.sketch.Add(seconds) // fails only for values that no duration has
 		}
 		d.exact = nil
 	}
@@ -78,7 +79,7 @@ func (d *Dist) Quantile(q float64) (float64, bool) {
 		slices.Sort(d.exact)
 		return d.exact[rank-1], true
 	}
-	// The sketch takes the sample at the zero-based place floor(q*(n-1)), so aim at the middle of ours.
+	// The sketch returns the sample at index floor(q*(n-1)). Ask for index rank-1 plus a half, which rounding cannot move to a neighbour.
 	seconds, err := d.sketch.GetValueAtQuantile((float64(rank) - 0.5) / float64(d.count-1))
 	return min(math.Round(seconds*1e8)/1e8, d.max), err == nil
 }

@@ -60,14 +60,14 @@ func TestWindowAndWholeRun(t *testing.T) {
 	if median, _ := window.Latency.Quantile(0.5); window.Latency.Count() != 10 || median != 0.995 || whole.Latency.Count() != 1000 {
 		t.Errorf("the window has %d with a median of %v, and the run %d", window.Latency.Count(), median, whole.Latency.Count())
 	}
-	charted := 0
+	inTimeline := 0
 	for _, slot := range s.Timeline.Slots {
 		for _, dist := range slot.Latency {
-			charted += dist.Count()
+			inTimeline += dist.Count()
 		}
 	}
-	if len(cell.recent) > 75 || len(s.Timeline.Slots) > mostSlots || charted != 1000 {
-		t.Errorf("%d samples are retained, and %d slots hold %d", len(cell.recent), len(s.Timeline.Slots), charted)
+	if len(cell.recent) > 75 || len(s.Timeline.Slots) > maxSlots || inTimeline != 1000 {
+		t.Errorf("%d samples are retained, and %d slots hold %d", len(cell.recent), len(s.Timeline.Slots), inTimeline)
 	}
 }
 
@@ -86,7 +86,8 @@ func TestADeletedWorkspace(t *testing.T) {
 		if forget && len(s.Workspaces) > 0 {
 			t.Error("a late event brought it back")
 		}
-		if s.Apply(start.Add(time.Hour), event.Tick{}); len(s.Workspaces)+len(s.departed) != left {
+		s.Apply(start.Add(time.Hour), event.Tick{})
+		if len(s.Workspaces)+len(s.deleted) != left {
 			t.Errorf("with Forget %t, %d workspaces are left", forget, len(s.Workspaces))
 		}
 	}
@@ -110,7 +111,8 @@ func TestTheSlowestAreKeptByName(t *testing.T) {
 	for _, c := range s.Workspaces["a"].Slowest {
 		names = append(names, c.Name)
 	}
-	if slices.Sort(names); fmt.Sprint(names) != "[45 46 47 48 49]" {
+	slices.Sort(names)
+	if fmt.Sprint(names) != "[45 46 47 48 49]" {
 		t.Errorf("got %v", names)
 	}
 }

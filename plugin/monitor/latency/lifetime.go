@@ -12,12 +12,13 @@ import (
 
 const (
 	pruneEvery = 10 * time.Second
-	// afterlife is how long events may still come for a workspace that was deleted.
-	afterlife = time.Minute
+	// keepDeletedFor is how long a deleted workspace is remembered. Its objects are on other watches, whose events may lag.
+	keepDeletedFor = time.Minute
 )
 
+// workspace returns the workspace of a logical cluster, creating it if it is new.
 func (s *Store) workspace(cluster string) *Workspace {
-	w := cmp.Or(s.Workspaces[cluster], s.departed[cluster])
+	w := cmp.Or(s.Workspaces[cluster], s.deleted[cluster])
 	if w == nil {
 		w = &Workspace{Workspace: event.Workspace{Cluster: cluster, Path: s.paths[cluster]}}
 		s.Workspaces[cluster] = w
@@ -25,31 +26,34 @@ func (s *Store) workspace(cluster string) *Workspace {
 	return w
 }
 
-func (s *Store) describe(at time.Time, e event.Workspace) {
+func (s *Store) setWorkspace(at time.Time, e event.Workspace) {
 	w := s.workspace(e.Cluster)
 	w.watched = true
 	e.Path = cmp.Or(e.Path, w.Path)
-	if w.Workspace = e; !e.Gone {
+	w.Workspace = e
+	if !e.Gone {
 		s.Workspaces[e.Cluster] = w
-		delete(s.departed, e.Cluster)
+		delete(s.deleted, e.Cluster)
 		return
 	}
-	if w.goneAt, s.anyGone = at, true; s.options.Forget {
-		s.departed[e.Cluster] = w
+	w.goneAt, s.anyGone = at, true
+	if s.options.Forget {
+		s.deleted[e.Cluster] = w
 		delete(s.Workspaces, e.Cluster)
 	}
 }
 
+// prune drops the records that no window can reach, and the workspaces that Options says not to keep.
 func (s *Store) prune(now time.Time) {
 	s.pruned = now
 	forget := func(from map[string]*Workspace, w *Workspace) {
-		if w.Gone && now.Sub(w.goneAt) > afterlife {
+		if w.Gone && now.Sub(w.goneAt) > keepDeletedFor {
 			delete(from, w.Cluster)
 			delete(s.paths, w.Cluster)
 		}
 	}
-	for _, w := range s.departed {
-		forget(s.departed, w)
+	for _, w := range s.deleted {
+		forget(s.deleted, w)
 	}
 	for _, w := range s.Workspaces {
 		empty := len(w.Conditions) == 0
@@ -76,6 +80,6 @@ func (w *Workspace) noteChange(at time.Time) {
 }
 
 func (w *Workspace) idleAndOnlyInLogs() bool {
-	keeps := func(c *Cell) bool { return c.Source != event.FromLogs || len(c.open) > 0 }
-	return !w.watched && len(w.Objects) == 0 && len(w.Conditions) == 0 && !slices.ContainsFunc(w.Cells, keeps)
+	watchedOrPending := func(c *Cell) bool { return c.Source != event.FromLogs || len(c.open) > 0 }
+	return !w.watched && len(w.Objects) == 0 && len(w.Conditions) == 0 && !slices.ContainsFunc(w.Cells, watchedOrPending)
 }

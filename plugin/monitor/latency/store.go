@@ -14,12 +14,12 @@ type Options struct {
 	Retain time.Duration
 	// Forget drops a workspace when it is deleted. Otherwise its samples stay part of the run.
 	Forget bool
-	// ForgetIdleLogs, if not 0, drops a workspace that only logs tell of once it has had no change for this long.
+	// ForgetIdleLogs, if not 0, drops a workspace that is known only from logs once it has had no change for this long.
 	// A log never says that a workspace was deleted.
 	ForgetIdleLogs time.Duration
 	// Workspace limits the timeline to a workspace and those below it.
 	Workspace string
-	// OnLanded, if set, is told of each sample.
+	// OnLanded, if set, is called for each change that gives a latency sample, except upsyncs.
 	OnLanded func(w *Workspace, c *Change)
 }
 
@@ -27,23 +27,25 @@ type Options struct {
 type Store struct {
 	Workspaces map[string]*Workspace
 	Timeline   Timeline
-	// ChangesOnly is as event.ChangesOnly.
+	// ChangesOnly says that the input holds neither conditions nor untimed changes, so their counts are unknown and not 0.
 	ChangesOnly bool
 
 	options Options
 	paths   map[string]string
-	// departed holds deleted workspaces for a while, so that their objects' last events do not bring them back.
-	departed map[string]*Workspace
-	open     map[uint64]*Change
-	// pending counts the changes that those stand for, and backlog the part of them that the timeline covers.
-	pending, backlog int
-	pruned           time.Time
-	anyGone          bool
+	// deleted holds deleted workspaces for a while, so that their objects' last events do not bring them back.
+	deleted map[string]*Workspace
+	open    map[uint64]*Change
+	// pending is the sum of Count over open.
+	pending int
+	// timelineBacklog counts the pending changes within Options.Workspace. Unlike pending, it keeps those left open at an event.End.
+	timelineBacklog int
+	pruned          time.Time
+	anyGone         bool
 }
 
 // NewStore returns an empty store.
 func NewStore(options Options) *Store {
-	return &Store{Workspaces: map[string]*Workspace{}, options: options, paths: map[string]string{}, open: map[uint64]*Change{}, departed: map[string]*Workspace{}}
+	return &Store{Workspaces: map[string]*Workspace{}, options: options, paths: map[string]string{}, open: map[uint64]*Change{}, deleted: map[string]*Workspace{}}
 }
 
 // PathOf returns the path of a logical cluster, and whether anything is known of that cluster.
@@ -73,7 +75,8 @@ func (s *Store) Apply(at time.Time, e event.Event) {
 		s.end(at, e)
 	case event.Failed:
 		if c, ok := s.open[e.ID]; ok {
-			if c.LastError = e.Error; !e.Past {
+			c.LastError = e.Error
+			if !e.Past {
 				c.cell.add(record{at: at.UnixMicro(), kind: failed}, s.options.Retain > 0)
 			}
 		}
@@ -84,30 +87,30 @@ func (s *Store) Apply(at time.Time, e event.Event) {
 		}
 	case event.Objects:
 		if _, known := s.Workspaces[e.Cluster]; known || e.Count > 0 {
-			s.workspace(e.Cluster).count(e)
+			s.workspace(e.Cluster).setObjects(e)
 		}
 	case event.Path:
-		s.name(e)
+		s.setPath(e)
 	case event.Condition:
-		if _, known := s.Workspaces[e.Cluster]; known || e.State != "" || s.departed[e.Cluster] != nil {
+		if _, known := s.Workspaces[e.Cluster]; known || e.State != "" || s.deleted[e.Cluster] != nil {
 			s.workspace(e.Cluster).setCondition(at, e)
 		}
 	case event.ChangesOnly:
 		s.ChangesOnly = true
 	case event.Workspace:
-		s.describe(at, e)
-		s.rechart(s.workspace(e.Cluster))
+		s.setWorkspace(at, e)
+		s.updateInTimeline(s.workspace(e.Cluster))
 	case event.End:
-		s.freeze(at, e.Service)
+		s.stopAgeing(at, e.Service)
 	case event.Tick:
-		s.Timeline.backlog(at, s.backlog)
+		s.Timeline.setBacklog(at, s.timelineBacklog)
 	}
 	if (s.options.Retain > 0 || s.options.ForgetIdleLogs > 0 || s.anyGone) && at.Sub(s.pruned) > pruneEvery {
 		s.prune(at)
 	}
 }
 
-func (s *Store) name(e event.Path) {
+func (s *Store) setPath(e event.Path) {
 	w := s.Workspaces[e.Cluster]
 	if e.FromCopy && (s.paths[e.Cluster] != "" || w != nil && w.Path != "") {
 		return
@@ -115,29 +118,29 @@ func (s *Store) name(e event.Path) {
 	s.paths[e.Cluster] = e.Path
 	if w != nil {
 		w.Path = e.Path
-		s.rechart(w)
+		s.updateInTimeline(w)
 	}
 }
 
-// rechart decides again whether the timeline covers a workspace's open changes, as its path has become known.
-func (s *Store) rechart(w *Workspace) {
-	charted := Within(w.Name(), s.options.Workspace)
+// updateInTimeline decides again whether the timeline covers a workspace's open changes, as its path has become known.
+func (s *Store) updateInTimeline(w *Workspace) {
+	inTimeline := Within(w.Name(), s.options.Workspace)
 	for _, cell := range w.Cells {
 		for _, c := range cell.open {
-			if charted && !c.charted {
-				s.backlog += c.Count()
-			} else if !charted && c.charted {
-				s.backlog -= c.Count()
+			if inTimeline && !c.inTimeline {
+				s.timelineBacklog += c.Count()
+			} else if !inTimeline && c.inTimeline {
+				s.timelineBacklog -= c.Count()
 			}
-			c.charted = charted
+			c.inTimeline = inTimeline
 		}
 	}
 }
 
 func (s *Store) start(at time.Time, e event.Started) {
-	c, amended := s.open[e.ID]
-	if amended {
-		s.release(c)
+	c, known := s.open[e.ID]
+	if known {
+		s.removePending(c)
 	} else {
 		c = &Change{}
 		s.open[e.ID] = c
@@ -151,20 +154,22 @@ func (s *Store) start(at time.Time, e event.Started) {
 	}
 	c.cell.open[e.ID] = c
 	s.pending += c.Count()
-	c.charted = Within(w.Name(), s.options.Workspace)
-	if c.charted {
-		s.backlog += c.Count()
+	c.inTimeline = Within(w.Name(), s.options.Workspace)
+	if c.inTimeline {
+		s.timelineBacklog += c.Count()
 	}
-	s.Timeline.backlog(at, s.backlog)
+	s.Timeline.setBacklog(at, s.timelineBacklog)
 }
 
-func (s *Store) release(c *Change) {
-	if delete(c.cell.open, c.ID); len(c.cell.open) == 0 {
+// removePending takes a change out of its cell and out of the pending counts.
+func (s *Store) removePending(c *Change) {
+	delete(c.cell.open, c.ID)
+	if len(c.cell.open) == 0 {
 		c.cell.open = nil // a map never shrinks, and most cells are idle most of the time
 	}
 	s.pending -= c.Count()
-	if c.charted {
-		s.backlog -= c.Count()
+	if c.inTimeline {
+		s.timelineBacklog -= c.Count()
 	}
 }
 
@@ -174,7 +179,7 @@ func (s *Store) end(at time.Time, e event.Ended) {
 		return
 	}
 	delete(s.open, e.ID)
-	s.release(c)
+	s.removePending(c)
 	c.Until = at
 	if e.Copy != "" {
 		c.Copy = e.Copy
@@ -185,7 +190,7 @@ func (s *Store) end(at time.Time, e event.Ended) {
 		w.noteChange(at)
 	}
 	switch {
-	case !known:
+	case !known: // the workspace was deleted and forgotten
 	case e.Outcome == event.Dropped:
 		r.kind = dropped
 		c.cell.addMany(r, c.Count(), s.options.Retain > 0)
@@ -193,15 +198,16 @@ func (s *Store) end(at time.Time, e event.Ended) {
 		c.cell.addUntimed(untimedRecord{at, e.Reason, Waits{c.Count(), e.AtLeast, e.AtMost}}, s.options.Retain > 0)
 	case e.Outcome == event.Landed && !c.LowerBound:
 		if c.Source == event.FromLogs && c.Op != event.Upsync {
-			r.kind, r.wait = landedSplit, float32(max(0, e.Wait.Seconds()))
+			r.kind, r.wait = landedWithWait, float32(max(0, e.Wait.Seconds()))
 		}
 		c.cell.addMany(r, c.Count(), s.options.Retain > 0)
-		s.landed(w, c, r.seconds)
+		s.reportLanded(w, c, r.seconds)
 	}
-	s.Timeline.backlog(at, s.backlog)
+	s.Timeline.setBacklog(at, s.timelineBacklog)
 }
 
-func (s *Store) landed(w *Workspace, c *Change, seconds float64) {
+// reportLanded passes a sample on to the list of the slowest changes, the timeline and Options.OnLanded.
+func (s *Store) reportLanded(w *Workspace, c *Change, seconds float64) {
 	if c.Op == event.Upsync {
 		return
 	}
@@ -209,18 +215,18 @@ func (s *Store) landed(w *Workspace, c *Change, seconds float64) {
 	if s.options.Retain > 0 {
 		stale = c.Until.Add(-s.options.Retain / 3)
 	}
-	w.rank(c, stale)
-	if c.charted {
-		s.Timeline.sample(c.Until, Track{c.Source, Direction(c.Op)}, seconds, c.Count())
+	w.keepIfSlow(c, stale)
+	if c.inTimeline {
+		s.Timeline.addSample(c.Until, Track{c.Source, Direction(c.Op)}, seconds, c.Count())
 	}
 	if s.options.OnLanded != nil {
 		s.options.OnLanded(w, c)
 	}
 }
 
-// freeze stops open changes from ageing, and frees their ids for the next file.
-func (s *Store) freeze(at time.Time, service string) {
-	s.Timeline.backlog(at, s.backlog)
+// stopAgeing stops open changes from ageing, and frees their ids for the next file.
+func (s *Store) stopAgeing(at time.Time, service string) {
+	s.Timeline.setBacklog(at, s.timelineBacklog)
 	for id, c := range s.open {
 		if service == "" || c.Service == service {
 			c.Until = at

@@ -6,8 +6,8 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 )
 
-// mostSlots bounds a timeline. A longer run gets wider slots.
-const mostSlots = 240
+// maxSlots bounds a timeline. A longer run gets wider slots.
+const maxSlots = 240
 
 // Track is one line of a timeline.
 type Track struct {
@@ -27,7 +27,8 @@ type Timeline struct {
 	Start time.Time
 	Width time.Duration
 	Slots []Slot
-	level int
+	// backlog is the latest backlog, with which a new slot starts.
+	backlog int
 }
 
 // Peak returns the largest backlog in the slots that end after a time.
@@ -46,16 +47,17 @@ func (t *Timeline) slot(at time.Time) *Slot {
 	if t.Slots == nil {
 		t.Start, t.Width = at, time.Second
 	}
-	for at.Sub(t.Start)/t.Width >= mostSlots {
+	for at.Sub(t.Start)/t.Width >= maxSlots {
 		t.widen()
 	}
 	i := max(0, int(at.Sub(t.Start)/t.Width))
 	for len(t.Slots) <= i {
-		t.Slots = append(t.Slots, Slot{Backlog: t.level})
+		t.Slots = append(t.Slots, Slot{Backlog: t.backlog})
 	}
 	return &t.Slots[i]
 }
 
+// widen doubles the width of the slots, merging them in pairs.
 func (t *Timeline) widen() {
 	wider := make([]Slot, (len(t.Slots)+1)/2)
 	for i, slot := range t.Slots {
@@ -80,16 +82,17 @@ func (s *Slot) dist(track Track) *Dist {
 	return dist
 }
 
-func (t *Timeline) sample(at time.Time, track Track, seconds float64, count int) {
+func (t *Timeline) addSample(at time.Time, track Track, seconds float64, count int) {
 	t.slot(at).dist(track).AddMany(seconds, count)
 }
 
-// backlog notes the number of pending changes. That is the number now, even if the event is dated back.
-func (t *Timeline) backlog(at time.Time, pending int) {
+// setBacklog records the number of pending changes. It goes into the newest slot even if at is older,
+// because the number is the present one.
+func (t *Timeline) setBacklog(at time.Time, pending int) {
 	t.slot(at)
 	last := &t.Slots[len(t.Slots)-1]
 	last.Backlog = max(last.Backlog, pending)
-	t.level = pending
+	t.backlog = pending
 }
 
 // History rebuilds the timeline of some cells from what is retained, in n slots between two times.
@@ -97,10 +100,10 @@ func (t *Timeline) backlog(at time.Time, pending int) {
 func History(cells []*Cell, from, to time.Time, n int) Timeline {
 	t := Timeline{Start: from, Width: max(time.Microsecond, to.Sub(from)/time.Duration(n)), Slots: make([]Slot, n)}
 	index := func(at time.Time) int { return min(max(int(at.Sub(from)/t.Width), 0), n-1) }
-	steps := make([]int, n)
+	steps := make([]int, n) // by how much the backlog changes in each slot
 	for _, c := range cells {
 		for _, r := range c.since(from) {
-			if r.kind > dropped {
+			if r.kind == failed || r.kind == retried {
 				continue
 			}
 			end := time.UnixMicro(r.at)
@@ -115,8 +118,8 @@ func History(cells []*Cell, from, to time.Time, n int) Timeline {
 		}
 	}
 	for i, step := range steps {
-		t.level += step
-		t.Slots[i].Backlog = t.level
+		t.backlog += step
+		t.Slots[i].Backlog = t.backlog
 	}
 	return t
 }

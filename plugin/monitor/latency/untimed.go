@@ -7,7 +7,7 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 )
 
-// Waits tells of some untimed changes: the longest that one is known to have waited, and the longest that one may have.
+// Waits sums up untimed changes. The longest wait among them lies between AtLeast and AtMost.
 type Waits struct {
 	Count           int
 	AtLeast, AtMost time.Duration

@@ -21,7 +21,8 @@ type Change struct {
 	Retries   int
 	LastError string
 	cell      *Cell
-	charted   bool
+	// inTimeline says that the workspace is within Options.Workspace.
+	inTimeline bool
 }
 
 // Age returns how long the change has waited.
@@ -32,7 +33,7 @@ func (c *Change) Age(now time.Time) time.Duration {
 	return max(0, now.Sub(c.Start))
 }
 
-// Count returns the number of changes that it stands for.
+// Count returns the number of changes to the object that this entry stands for.
 func (c *Change) Count() int { return 1 + c.More }
 
 // Condition is an object that is terminating, drifted or orphaned.
@@ -55,13 +56,13 @@ type Workspace struct {
 	Conditions map[conditionKey]*Condition
 	// Slowest holds a few of the slowest changes that landed.
 	Slowest []*Change
-	// fastest and firstLanded sum Slowest up, so that most changes are turned away without a look at it.
+	// fastest and firstLanded are the least latency and the earliest landing in Slowest. They save a scan of it for most changes.
 	fastest     time.Duration
 	firstLanded time.Time
 	goneAt      time.Time
 	// lastChange is when a change last started or ended.
 	lastChange time.Time
-	// watched says that a watch has told of it, and so will tell when it is deleted.
+	// watched says that a watch reported the workspace, and so will report its deletion.
 	watched bool
 }
 
@@ -95,7 +96,7 @@ func (w *Workspace) cell(scope event.Scope, op event.Op) *Cell {
 	return c
 }
 
-func (w *Workspace) count(objects event.Objects) {
+func (w *Workspace) setObjects(objects event.Objects) {
 	w.Objects = slices.DeleteFunc(w.Objects, func(o event.Objects) bool { return o.Scope == objects.Scope })
 	w.Objects = append(w.Objects, objects)
 }
@@ -112,8 +113,9 @@ func (w *Workspace) setCondition(since time.Time, c event.Condition) {
 	w.Conditions[key] = &Condition{c, since}
 }
 
-// rank keeps a landed change if it is among the slowest. Those that landed before stale give way first.
-func (w *Workspace) rank(change *Change, stale time.Time) {
+// keepIfSlow adds a landed change to Slowest if it is slower than one there.
+// An entry that landed before stale is replaced whatever its latency, so that the list follows the window.
+func (w *Workspace) keepIfSlow(change *Change, stale time.Time) {
 	byAge := func(a, b *Change) int { return cmp.Compare(a.Age(a.Until), b.Age(b.Until)) }
 	byLanding := func(a, b *Change) int { return a.Until.Compare(b.Until) }
 	switch {

@@ -22,7 +22,8 @@ func (h *Histogram) addScaled(other Histogram, factor float64) {
 	for i, b := range other {
 		if i >= len(*h) || (*h)[i].Bound != b.Bound {
 			var found bool
-			if i, found = h.find(b.Bound); !found {
+			i, found = h.find(b.Bound)
+			if !found {
 				*h = slices.Insert(*h, i, Bucket{Bound: b.Bound})
 			}
 		}

@@ -9,23 +9,28 @@ import (
 )
 
 const (
-	// mostProcesses bounds the replicas and restarts that one target remembers.
-	mostProcesses = 16
-	// mostDrift is how many seconds a process's start time may move between two scrapes.
-	mostDrift = 2
+	// maxProcesses bounds the replicas and restarts that one target remembers.
+	maxProcesses = 16
+	// maxDrift is how many seconds a process's start time may move between two scrapes.
+	maxDrift = 2
 )
 
-// process is one of those that have answered for a target.
+// process is one process that has answered for a target. There are several after a restart, or behind a load balancer.
 type process struct {
-	start          float64
-	seen           time.Time
-	ended, widened bool
+	// start is its process_start_time_seconds, or 0 if it gives none.
+	start float64
+	// lastScrape is the time of the scrape that its next one is subtracted from. It is zero if there is none.
+	lastScrape time.Time
+	// evicted says that it was dropped from Target.processes to make room.
+	evicted bool
+	// widened says that its last scrape held every family, and not a selection.
+	widened bool
 }
 
 func (p *process) started() time.Time { return time.UnixMilli(int64(p.start * 1000)) }
 
-// process returns the process that answered. A new one has been seen before only if it was born
-// since the last scrape: then its counters are known to have been 0.
+// process returns the process that answered a scrape, adding it if it is new. If a new one started after the target's
+// last scrape, its counters were 0 then, so that time becomes its lastScrape and its first values count in full.
 func (t *Target) process(at time.Time, scrape event.Scrape) *process {
 	start := 0.0
 	for _, f := range scrape.Families {
@@ -45,12 +50,12 @@ func (t *Target) process(at time.Time, scrape event.Scrape) *process {
 	p := &process{start: start}
 	if len(t.processes) > 0 {
 		t.Restarts++
-		if born := p.started(); !born.Before(t.At.Add(-time.Second)) && born.Before(at) {
-			p.seen = t.At
+		if started := p.started(); !started.Before(t.At.Add(-time.Second)) && started.Before(at) {
+			p.lastScrape = t.At
 		}
 	}
-	if len(t.processes) == mostProcesses {
-		t.processes[0].ended = true
+	if len(t.processes) == maxProcesses {
+		t.processes[0].evicted = true
 		t.processes = t.processes[1:]
 	}
 	t.processes = append(t.processes, p)
@@ -62,7 +67,7 @@ func (t *Target) process(at time.Time, scrape event.Scrape) *process {
 // Replicas that started together seldom share it.
 func mayBeDrift(a, b float64) bool {
 	seconds := math.Round(a - b)
-	return math.Abs(seconds) <= mostDrift && math.Abs(a-b-seconds) < 0.005
+	return math.Abs(seconds) <= maxDrift && math.Abs(a-b-seconds) < 0.005
 }
 
 // anyCounterFell reports whether a scrape has a counter below what the process last gave for it.
@@ -74,7 +79,7 @@ func (t *Target) anyCounterFell(p *process, scrape event.Scrape) bool {
 		}
 		for _, m := range scraped.Metric {
 			s := f.index[labelKey(appendKey(nil, m.Label))]
-			if s != nil && slices.ContainsFunc(s.readDetail().last, func(r reading) bool { return r.process == p && sampleOf(m).value < r.value }) {
+			if s != nil && slices.ContainsFunc(s.readDetail().last, func(r processSample) bool { return r.process == p && sampleOf(m).value < r.value }) {
 				return true
 			}
 		}

@@ -54,7 +54,7 @@ func (t *Target) Read(family string, since time.Time) iter.Seq[Reading] {
 		if !ok {
 			return
 		}
-		seconds := min(t.covered.growth(since).value, t.covered.last().value-f.missed)
+		seconds := min(t.covered.growth(since).value, t.covered.last().value-f.missedSeconds)
 		for _, s := range f.series {
 			r := Reading{Labels: s.key.labels(), series: s, target: t, Value: Sum{s.value, s.seenIn == t.Scrapes && !t.Gone}}
 			now := s.now()
@@ -108,19 +108,20 @@ func (r *Reading) addRate(other Reading) {
 	r.target = other.target
 }
 
-// Weighted returns the reading with its rate as a part of a sum over targets, and no longer over its own target's lifetime.
+// Weighted returns the reading with its rate multiplied by its target's share: 10/s for half of the window becomes 5/s.
 func (r *Reading) Weighted() Reading {
 	weighted := *r
 	weighted.Rate.Value, weighted.target = r.weightedRate, nil
 	return weighted
 }
 
-// Zero returns a reading of nothing, known as far as r is. It stands in for the errors among requests that had none.
+// Zero returns a reading whose increase and rate are 0 where r's are known, and unknown otherwise.
+// A server that has had no errors exports no error series, and this takes its place.
 func (r *Reading) Zero() Reading {
 	return Reading{Increase: Sum{Known: r.Increase.Known}, Rate: Sum{Known: r.Rate.Known}, target: r.target}
 }
 
-// Stated returns a quantile that a summary gives itself. It cannot be merged or windowed.
+// Stated returns a quantile as a summary exports it. Such a quantile cannot be summed over series or limited to a window.
 func (r *Reading) Stated(q float64) Sum {
 	for _, stated := range r.series.readDetail().quantiles {
 		if stated.GetQuantile() == q && !math.IsNaN(stated.GetValue()) {
@@ -149,7 +150,8 @@ func (t *Target) Curve(family string, since time.Time, keep func(Labels) bool) [
 				sum += s.total().at(scrape.at).value
 			}
 		}
-		if before = scrape; scrape.at.After(since) && scrape.value > f.missed && !math.IsNaN(sum) && !math.IsInf(sum, 0) {
+		before = scrape
+		if scrape.at.After(since) && scrape.value > f.missedSeconds && !math.IsNaN(sum) && !math.IsInf(sum, 0) {
 			curve = append(curve, Point{scrape.at, sum})
 		}
 	}

@@ -78,8 +78,8 @@ func (h history) growth(since time.Time) sample { return h.last().plus(h.at(sinc
 // with adds a point, and drops those that are not needed to tell the state from oldest on.
 func (h history) with(p point, oldest time.Time) history {
 	h = append(h, p)
-	needless := sort.Search(len(h), func(i int) bool { return h[i].at.After(oldest) }) - 1
-	return slices.Delete(h, 0, max(0, needless))
+	unneeded := sort.Search(len(h), func(i int) bool { return h[i].at.After(oldest) }) - 1
+	return slices.Delete(h, 0, max(0, unneeded))
 }
 
 // series is one label set of one family of one target.
@@ -98,7 +98,7 @@ type detail struct {
 	buckets   Histogram
 	quantiles []*dto.Quantile
 	// last holds each process's last sample: one URL may have several behind it.
-	last []reading
+	last []processSample
 	// total is a gauge's value, or what a counter has gained during the run.
 	total history
 }
@@ -137,26 +137,28 @@ func (s *series) now() sample {
 
 func (s *series) total() history { return s.readDetail().total }
 
-type reading struct {
+// processSample is the last sample that one process gave for a series.
+type processSample struct {
 	process *process
 	sample
 }
 
 // previous returns where the process's last sample is kept. It is zero if the series is new to it.
 func (d *detail) previous(p *process) *sample {
-	d.last = slices.DeleteFunc(d.last, func(r reading) bool { return r.process.ended })
+	d.last = slices.DeleteFunc(d.last, func(r processSample) bool { return r.process.evicted })
 	for i := range d.last {
 		if d.last[i].process == p {
 			return &d.last[i].sample
 		}
 	}
-	d.last = append(d.last, reading{process: p})
+	d.last = append(d.last, processSample{process: p})
 	return &d.last[len(d.last)-1].sample
 }
 
-// count takes a cumulative sample. Unless it is only a baseline, what it gained is added to the total.
+// accumulate adds to the total what the last sample gained over the process's previous one.
+// A baseline sample adds nothing, and is only kept for the next to be subtracted from.
 // It reports whether the counter was reset.
-func (s *series) count(p *process, at, oldest time.Time, baseline bool) (fell bool) {
+func (s *series) accumulate(p *process, at, oldest time.Time, baseline bool) (fell bool) {
 	now, d := s.now(), s.editDetail()
 	previous := d.previous(p)
 	if math.IsNaN(now.value) {

@@ -92,7 +92,8 @@ func TestWindowOverChurn(t *testing.T) {
 			fmt.Fprintf(&text, "c_total{id=\"%d\"} %d\ng{id=\"%[1]d\"} 1\n", id, values[id])
 		}
 		gains = append(gains, gained)
-		if scrape(t, target, 5*step, -9, text.String()); step < 6 {
+		scrape(t, target, 5*step, -9, text.String())
+		if step < 6 {
 			continue
 		}
 		want := 0

@@ -5,8 +5,9 @@ import (
 	"time"
 )
 
-// firstRound is how far apart the first scrapes of replicas that were found together may be.
-const firstRound = time.Second
+// foundTogetherWithin is the most by which the first scrapes of replicas differ if they were found together.
+// A replica that is first scraped later than that may be the replacement of another.
+const foundTogetherWithin = time.Second
 
 // Shares gives, for each target, the part of a window for which it ran. Weighted by that, rates can be added up:
 // a pod that answered 100 requests a second and the pod that replaced it make 100, not 200.
@@ -54,9 +55,10 @@ func (s Shares) Weigh(r Reading) Reading {
 	return r
 }
 
-// lifetime returns the part of a run in which the target ran. One that was only found late, or fails to answer, ran all the same.
+// lifetime returns the part of a run in which the target ran. That starts with the run, even if the target was found later,
+// unless its process started during the run or it may replace a replica that has gone. Failed scrapes do not end it.
 func (t *Target) lifetime(replicas []*Target, run period) period {
-	mayReplace := func(other *Target) bool { return other.Gone && t.first.Sub(other.first) > firstRound }
+	mayReplace := func(other *Target) bool { return other.Gone && t.first.Sub(other.first) > foundTogetherWithin }
 	lifetime := run
 	if t.started.After(run.from) || slices.ContainsFunc(replicas, mayReplace) {
 		lifetime.from = t.first

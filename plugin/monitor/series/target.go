@@ -23,8 +23,9 @@ type Target struct {
 	// At is the time of the last scrape.
 	At      time.Time
 	Scrapes int
-	Saved   bool
-	// Gone says that the target was there for a part of the run only.
+	// Saved says that the scrape came from a file, and so has no time.
+	Saved bool
+	// Gone says that the target no longer exists, as a deleted pod.
 	Gone bool
 	// Restarts counts new processes, and Alternates says that an older one answered again.
 	Restarts   int
@@ -38,7 +39,7 @@ type Target struct {
 	// first is the time of the first scrape, and started is when the process that answered it says it started.
 	first, started time.Time
 	processes      []*process
-	// covered is the time between the scrapes that were subtracted: what a rate divides by.
+	// covered is a running total of the seconds between scrapes that were subtracted. A rate divides by its growth.
 	covered history
 }
 
@@ -54,9 +55,10 @@ type Family struct {
 	Type       dto.MetricType
 	series     []*series // in order of appearance, so that sums come out the same every time
 	index      map[labelKey]*series
-	// late says that the family was first parsed after missed seconds had been covered.
-	late   bool
-	missed float64
+	// parsedLate says that the first scrapes of the run left this family out.
+	parsedLate bool
+	// missedSeconds is the part of Target.covered that had passed by then. The family's rates leave it out.
+	missedSeconds float64
 }
 
 // Cumulative reports whether the family's values only grow.
@@ -72,23 +74,24 @@ func NewTarget(retain time.Duration) *Target {
 // Add takes a scrape. It empties a saved one as it goes, so that a large file is not held in two forms at once.
 func (t *Target) Add(at time.Time, scrape event.Scrape) {
 	p := t.process(at, scrape)
-	baseline := p.seen.IsZero() || scrape.Fresh
+	baseline := p.lastScrape.IsZero() || scrape.Fresh
 	oldest := at.Add(-t.retain)
 	if !baseline {
-		t.covered = t.covered.with(point{at, sample{value: t.covered.last().value + at.Sub(p.seen).Seconds()}}, oldest)
+		t.covered = t.covered.with(point{at, sample{value: t.covered.last().value + at.Sub(p.lastScrape).Seconds()}}, oldest)
 	}
-	// A family that was passed over until now has not grown from 0.
+	// A family that first shows because all families are parsed from now on is not new, so it does not count from 0.
 	widening := scrape.Widened && !p.widened
-	p.seen, p.widened = at, scrape.Widened
+	p.lastScrape, p.widened = at, scrape.Widened
 	t.Target, t.At, t.Saved, t.Gone = scrape.Target, at, scrape.Saved, false
-	if t.Scrapes++; t.Scrapes == 1 {
+	t.Scrapes++
+	if t.Scrapes == 1 {
 		t.first, t.started = at, p.started()
 	}
 	var key []byte
 	for _, scraped := range scrape.Families {
 		f := t.family(scraped)
 		if widening && len(f.series) == 0 {
-			f.late, f.missed = true, t.covered.last().value
+			f.parsedLate, f.missedSeconds = true, t.covered.last().value
 		}
 		for i, m := range scraped.Metric {
 			key = appendKey(key[:0], m.Label)
@@ -99,7 +102,7 @@ func (t *Target) Add(at time.Time, scrape event.Scrape) {
 			case scrape.Saved: // no later scrape will be compared with it
 				scraped.Metric[i] = nil
 			case f.Cumulative():
-				fell := s.count(p, at, oldest, baseline || widening && f.late)
+				fell := s.accumulate(p, at, oldest, baseline || widening && f.parsedLate)
 				if fell {
 					t.LastReset = Reset{f.Name, at}
 				}
@@ -111,7 +114,7 @@ func (t *Target) Add(at time.Time, scrape event.Scrape) {
 			f.index = map[labelKey]*series{} // nothing is looked up again, and it takes a third of the family's memory
 		}
 	}
-	t.sweep(p, oldest)
+	t.dropAbsentSeries(p, oldest)
 	t.Usage.add(t)
 }
 
@@ -136,19 +139,19 @@ func (f *Family) find(key []byte) *series {
 	return s
 }
 
-// sweep drops the series that the last scrape lacked, unless they still count towards a window or the run.
-func (t *Target) sweep(p *process, oldest time.Time) {
+// dropAbsentSeries drops the series that the last scrape lacked, unless they still count towards a window or the run.
+func (t *Target) dropAbsentSeries(p *process, oldest time.Time) {
 	for name, f := range t.Families {
 		f.series = slices.DeleteFunc(f.series, func(s *series) bool {
 			if s.seenIn == t.Scrapes {
 				return false
 			}
 			d := s.readDetail()
-			heldElsewhere := slices.ContainsFunc(d.last, func(r reading) bool {
-				return r.process != p && !r.process.ended && t.At.Sub(r.process.seen) < 10*time.Minute
+			otherProcessHasIt := slices.ContainsFunc(d.last, func(r processSample) bool {
+				return r.process != p && !r.process.evicted && t.At.Sub(r.process.lastScrape) < 10*time.Minute
 			})
-			counts := len(d.total) > 0 && (t.retain == 0 || d.total[len(d.total)-1].at.After(oldest))
-			if f.Cumulative() && (heldElsewhere || counts) {
+			stillCounts := len(d.total) > 0 && (t.retain == 0 || d.total[len(d.total)-1].at.After(oldest))
+			if f.Cumulative() && (otherProcessHasIt || stillCounts) {
 				return false
 			}
 			delete(f.index, s.key)

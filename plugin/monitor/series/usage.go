@@ -5,11 +5,12 @@ import (
 	"time"
 )
 
-// shortestStep, in seconds, keeps a run's last scrape from drawing a spike out of the CPU counter's coarse steps.
-const shortestStep = 0.9
+// minCPUStep is the least time between two points of the CPU curve, in seconds. The CPU counter moves in coarse steps,
+// so a rate over a shorter time, as before a run's last scrape, would show as a spike.
+const minCPUStep = 0.9
 
-// mostPoints bounds a usage curve. A longer run gets coarser points.
-const mostPoints = 2048
+// maxPoints bounds a usage curve. A longer run gets coarser points.
+const maxPoints = 2048
 
 // Point is a value at a time.
 type Point struct {
@@ -19,18 +20,19 @@ type Point struct {
 
 // Usage is a process's CPU, in cores, and memory, in bytes, over the whole run.
 type Usage struct {
-	CPU, Memory      []Point
+	CPU, Memory []Point
+	// cpuTime and covered are the CPU seconds used and the seconds measured up to the last point of CPU.
 	cpuTime, covered float64
 }
 
 func (u *Usage) add(t *Target) {
 	if memory := t.Sum(Memory, time.Time{}).Value; memory.Known {
-		u.Memory = thin(append(u.Memory, Point{t.At, memory.Value}), func(a, b float64) float64 { return max(a, b) })
+		u.Memory = downsample(append(u.Memory, Point{t.At, memory.Value}), func(a, b float64) float64 { return max(a, b) })
 	}
 	cpu, covered := t.Sum(CPU, time.Time{}), t.covered.last().value
-	if cpu.Rate.Known && covered-u.covered > shortestStep {
+	if cpu.Rate.Known && covered-u.covered > minCPUStep {
 		cores := (cpu.Increase.Value - u.cpuTime) / (covered - u.covered)
-		u.CPU = thin(append(u.CPU, Point{t.At, cores}), func(a, b float64) float64 { return (a + b) / 2 })
+		u.CPU = downsample(append(u.CPU, Point{t.At, cores}), func(a, b float64) float64 { return (a + b) / 2 })
 		u.cpuTime, u.covered = cpu.Increase.Value, covered
 	}
 }
@@ -69,13 +71,13 @@ func latest(a, b time.Time) time.Time {
 	return a
 }
 
-// thin joins the points of a full curve's older half in pairs, which keeps the newest as they are.
-func thin(points []Point, join func(a, b float64) float64) []Point {
-	if len(points) < mostPoints {
+// downsample joins the points of a full curve's older half in pairs, which keeps the newest as they are.
+func downsample(points []Point, join func(a, b float64) float64) []Point {
+	if len(points) < maxPoints {
 		return points
 	}
-	for i := range mostPoints / 4 {
+	for i := range maxPoints / 4 {
 		points[i] = Point{points[2*i+1].At, join(points[2*i].Value, points[2*i+1].Value)}
 	}
-	return append(points[:mostPoints/4], points[mostPoints/2:]...)
+	return append(points[:maxPoints/4], points[maxPoints/2:]...)
 }
