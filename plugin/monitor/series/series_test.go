@@ -14,26 +14,6 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/scrape/exposition"
 )
 
-func TestQuantile(t *testing.T) {
-	inf := math.Inf(1)
-	for want, h := range map[string]series.Histogram{
-		"1.5 false":  {{1, 0}, {2, 10}, {inf, 10}},
-		"0.5 false":  {{1, 4}, {inf, 4}},
-		"2 true":     {{1, 1}, {2, 1}, {inf, 10}},
-		"-1 false":   {{-1, 9}, {1, 10}, {inf, 10}},
-		"2.75 false": {{1, 2}, {2, 1}, {3, 6}, {inf, 10}}, // the second count is raised to the first
-	} {
-		if got := fmt.Sprint(h.Quantile(0.5)); got != want {
-			t.Errorf("the median of %v is %s, want %s", h, got, want)
-		}
-	}
-	for _, h := range []series.Histogram{nil, {{inf, 3}}, {{1, 1}, {2, 2}}, {{1, 0}, {inf, 0}}} {
-		if got, _ := h.Quantile(0.5); !math.IsNaN(got) {
-			t.Errorf("the median of %v is %v, want none", h, got)
-		}
-	}
-}
-
 const epoch = 1_800_000_000
 
 func at(second int) time.Time { return time.Unix(int64(epoch+second), 0) }

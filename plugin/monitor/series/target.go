@@ -74,7 +74,13 @@ func NewTarget(retain time.Duration) *Target {
 // Add takes a scrape. It empties a saved one as it goes, so that a large file is not held in two forms at once.
 func (t *Target) Add(at time.Time, scrape event.Scrape) {
 	p := t.process(at, scrape)
-	baseline := p.lastScrape.IsZero() || scrape.Fresh
+	if scrape.Fresh {
+		// The time since the last scrape is unknown for every process behind the target, not only the one that answered.
+		for _, each := range t.processes {
+			each.lastScrape = time.Time{}
+		}
+	}
+	baseline := p.lastScrape.IsZero()
 	oldest := at.Add(-t.retain)
 	if !baseline {
 		t.covered = t.covered.with(point{at, sample{value: t.covered.last().value + at.Sub(p.lastScrape).Seconds()}}, oldest)
