@@ -42,3 +42,9 @@ func TestHistogram(t *testing.T) {
 	expect(t, "a bound belongs to its bucket", fmt.Sprint(upTo(10).Histogram([]float64{2, 5})), "[2 3 5]")
 	expect(t, "a sketch", fmt.Sprint(upTo(100).Histogram([]float64{2.5, 20.5})), "[2 18 80]")
 }
+
+func TestOnlyFewSamplesAreKeptOneByOne(t *testing.T) {
+	for samples, want := range map[int]int{64: 64, 65: 0} {
+		expect(t, fmt.Sprint("exact ones of ", samples), len(upTo(samples).exact), want)
+	}
+}
