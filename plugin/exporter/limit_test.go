@@ -33,3 +33,33 @@ func TestAWriteGetsFiveSecondsAndAnAnswerAMinute(t *testing.T) {
 		})
 	}
 }
+
+// stalledClient reads nothing until resume is closed.
+type stalledClient struct {
+	http.ResponseWriter
+	resume chan struct{}
+}
+
+func (c stalledClient) Write(p []byte) (int, error) {
+	<-c.resume
+	return c.ResponseWriter.Write(p)
+}
+
+func TestThreeScrapesAreAnsweredAtOnce(t *testing.T) {
+	for inFlight, want := range map[int]int{2: http.StatusOK, 3: http.StatusServiceUnavailable} {
+		synctest.Test(t, func(t *testing.T) {
+			handler, resume := New("", nil).Handler(), make(chan struct{})
+			defer close(resume)
+			request := httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/metrics", nil)
+			for range inFlight {
+				go handler.ServeHTTP(stalledClient{httptest.NewRecorder(), resume}, request.Clone(t.Context()))
+			}
+			synctest.Wait()
+			response := httptest.NewRecorder()
+			handler.ServeHTTP(response, request)
+			if response.Code != want {
+				t.Errorf("with %d in flight, the next got %d, want %d", inFlight, response.Code, want)
+			}
+		})
+	}
+}

@@ -43,14 +43,15 @@ func TestPeakMemory(t *testing.T) {
 	shrinks := targetOf(t, 0, using(0, 0, 500), using(10, 0, 100), using(20, 0, 50))
 	grows := targetOf(t, 0, using(5, 0, 20), using(15, 0, 300))
 	gone := targetOf(t, 0, using(1, 0, 400))
-	gone.Gone = true
+	noMemory := targetOf(t, 0, answer{0, -9, ""})
+	gone.Gone, noMemory.Gone = true, true
 	for _, c := range []struct {
 		name    string
 		targets []*series.Target
 		since   time.Time
 		want    string
 	}{
-		{"no memory series", []*series.Target{targetOf(t, 0, answer{0, -9, ""})}, wholeRun, "-"},
+		{"no memory series", []*series.Target{noMemory}, wholeRun, "-"},
 		{"the peak of the sum, not the sum of the peaks", []*series.Target{shrinks, grows}, wholeRun, "520"},
 		{"a window", []*series.Target{shrinks, grows}, at(15), "400"},
 		{"a window without a scrape", []*series.Target{shrinks}, at(21), "-"},
