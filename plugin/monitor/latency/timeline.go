@@ -27,7 +27,7 @@ type Timeline struct {
 	Start time.Time
 	Width time.Duration
 	Slots []Slot
-	// backlog is the latest backlog, with which a new slot starts.
+	// backlog is the latest number of pending changes, with which a new slot starts.
 	backlog int
 }
 
