@@ -94,7 +94,7 @@ func (r *reporter) judge(a, b *monitor.Snapshot) error {
 		if g.Relative {
 			before = new(g.View.Table(a, r.query))
 		}
-		failures := g.Judge(before, &after)
+		failures := g.Failures(before, &after)
 		if len(failures) > mostFailures {
 			failures = append(failures[:mostFailures], fmt.Sprintf("and %d more", len(failures)-mostFailures))
 		}

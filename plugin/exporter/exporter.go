@@ -135,7 +135,11 @@ func addBacklogs(all map[changeLabels]*backlog, w *latency.Workspace, now time.T
 			continue
 		}
 		addService(cell.Service)
-		b := all[labelsOf(w, cell.Service, latency.Direction(cell.Op))]
+		labels := labelsOf(w, cell.Service, latency.Direction(cell.Op))
+		if all[labels] == nil {
+			all[labels] = &backlog{}
+		}
+		b := all[labels]
 		waiting, troubles := cell.Backlog(now), cell.Troubles()
 		b.pending, b.oldest, b.dropped = b.pending+waiting.Count, max(b.oldest, waiting.Oldest), b.dropped+troubles.Dropped
 		for reason, waits := range troubles.Untimed {

@@ -206,3 +206,10 @@ func TestSourcesAndReadiness(t *testing.T) {
 		}
 	}
 }
+
+func TestAChangeOfANamelessServiceIsExported(t *testing.T) {
+	nameless := widgets
+	nameless.Service = ""
+	e := emit(New("", nil), step{0, starts(1, event.Update, nameless)})
+	expectLines(t, "pending", scrape(t, e, `kcpmetrics_sync_pending{direction="down"`), `,service="",workspace="a"} 1`)
+}

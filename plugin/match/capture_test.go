@@ -117,7 +117,7 @@ func TestLatencyGateFailsOnOutage(t *testing.T) {
 		table := view.Sync.Table(replayCapture(t, name), view.Query{})
 		for text, want := range fails {
 			g, err := gate.Parse(text, nil)
-			if failures := g.Judge(nil, &table); err != nil || len(failures) > 0 != want {
+			if failures := g.Failures(nil, &table); err != nil || len(failures) > 0 != want {
 				t.Errorf("%s on %s: failures %q, error %v", text, name, failures, err)
 			}
 		}

@@ -34,6 +34,8 @@ type SyncMetric struct {
 	// OldestSeconds is the age of the oldest pending change, or 0.
 	OldestSeconds    float64
 	Dropped, Untimed int
+	// UntimedFor is the reason of the untimed changes.
+	UntimedFor event.Reason
 	// InState is the number of objects in State.
 	State   event.ObjectState
 	InState int
@@ -75,7 +77,9 @@ var serveCounts = []serveCount{
 	{event.ExportedPending, func(m *SyncMetric, r series.Reading) { m.Pending, m.HasPending = int(lastValue(r)), true }},
 	{event.ExportedOldest, func(m *SyncMetric, r series.Reading) { m.OldestSeconds = lastValue(r) }},
 	{event.ExportedDropped, func(m *SyncMetric, r series.Reading) { m.Dropped = int(r.Increase.Value) }},
-	{event.ExportedUntimed, func(m *SyncMetric, r series.Reading) { m.Untimed = int(r.Increase.Value) }},
+	{event.ExportedUntimed, func(m *SyncMetric, r series.Reading) {
+		m.Untimed, m.UntimedFor = int(r.Increase.Value), event.Reason(r.Labels.Get("reason"))
+	}},
 	{event.ExportedObjects, func(m *SyncMetric, r series.Reading) {
 		m.State, m.InState = event.ObjectState(r.Labels.Get("state")), int(lastValue(r))
 	}},

@@ -55,12 +55,18 @@ var syncColumns = slices.Concat(
 		conditionColumn(event.Orphaned, "copies whose origin has gone"),
 		col("dropped", format.Count, format.IfNonZero, "changes that could no longer land", func(r *syncRow) format.Value { return format.NumIf(r.troubles.Dropped, r.reportsPending) }),
 		col("dropped_max", format.Seconds, format.Minor, "the longest that a dropped change had waited", func(r *syncRow) format.Value {
-			return format.NumIf(r.troubles.DroppedMax, r.troubles.DroppedMax > 0 || r.troubles.Dropped > 0 && r.source != event.FromMetrics)
+			if r.hidesDroppedWait {
+				return age(0, true)
+			}
+			return format.NumIf(r.troubles.DroppedMax, r.troubles.DroppedMax > 0 || r.troubles.Dropped > 0)
 		}).maxOver("dropped"),
 		col("untimed", format.Count, format.IfNonZero, "changes that gave no sample; a note says why", func(r *syncRow) format.Value {
 			return format.NumIf(r.troubles.Untimed.Total().Count+r.untimed, r.reportsUntimed)
 		}),
 		col("untimed_max", format.Seconds, format.Wide, "the longest that an untimed change is known to have waited", func(r *syncRow) format.Value {
+			if r.hidesUntimedWait {
+				return age(0, true)
+			}
 			return format.NumIf(r.troubles.Untimed.Total().AtLeast.Seconds(), len(r.troubles.Untimed) > 0)
 		}).maxOver("untimed"),
 		col("untimed_at_most", format.Seconds, format.Wide, "the longest that one may have waited during the run", func(r *syncRow) format.Value {

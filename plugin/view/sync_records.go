@@ -29,8 +29,10 @@ type syncRecord struct {
 	// The rest is from a monitor.SyncMetric.
 	buckets                   series.Histogram
 	pending, dropped, untimed int
-	oldest                    format.Value
-	reportsPending            bool
+	// untimedFor is the reason of the untimed changes.
+	untimedFor     event.Reason
+	oldest         format.Value
+	reportsPending bool
 }
 
 var (
@@ -126,7 +128,7 @@ func recordOfMetric(m monitor.SyncMetric) syncRecord {
 	rec := syncRecord{
 		Scope: m.Scope, workspace: m.Workspace, direction: directionOf(m.Direction), buckets: m.Latency,
 		pending: m.Pending, reportsPending: m.HasPending, oldest: format.NumIf(m.OldestSeconds, m.OldestSeconds > 0),
-		dropped: m.Dropped, untimed: m.Untimed, condition: m.State, inCondition: m.InState,
+		dropped: m.Dropped, untimed: m.Untimed, untimedFor: m.UntimedFor, condition: m.State, inCondition: m.InState,
 	}
 	if m.HasLatency {
 		rec.watched = []direction{rec.direction}

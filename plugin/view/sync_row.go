@@ -59,12 +59,17 @@ type syncRow struct {
 	conditions                                                        map[event.ObjectState]int
 	// untimed counts the untimed changes of the metrics source, which does not say how long they waited.
 	untimed int
+	// hidesDroppedWait and hidesUntimedWait say that it counts such a change, which may have waited for any time.
+	hidesDroppedWait, hidesUntimedWait bool
 	// unobserved says that some of the row's objects are not being watched now, or not on both sides.
 	unobserved bool
 
 	selection *selection
 	cells     []*latency.Cell
 }
+
+// waitlessReasons are those of the untimed changes that waited for under a second, if at all.
+var waitlessReasons = []event.Reason{event.Undone, event.Needless, event.Mutated}
 
 func addSync(s *selection, r *syncRow, rec syncRecord) {
 	r.source, r.selection = rec.Source, s
@@ -77,6 +82,8 @@ func addSync(s *selection, r *syncRow, rec syncRecord) {
 	r.buckets[rec.direction].Add(rec.buckets)
 	r.troubles.Dropped += rec.dropped
 	r.untimed += rec.untimed
+	r.hidesDroppedWait = r.hidesDroppedWait || rec.dropped > 0
+	r.hidesUntimedWait = r.hidesUntimedWait || rec.untimed > 0 && !slices.Contains(waitlessReasons, rec.untimedFor)
 	r.unobserved = r.unobserved || rec.unobserved
 	r.reportsConditions = r.reportsConditions || rec.condition != "" || rec.Source == event.FromWatch && !s.Sync.ChangesOnly && slices.Contains(rec.watched, down)
 	r.reportsUntimed = r.reportsUntimed || rec.condition != "" && rec.Source == event.FromMetrics || rec.Source != event.FromMetrics && !s.Sync.ChangesOnly
@@ -168,7 +175,9 @@ func (r *syncRow) stateName() string {
 		return "stalled"
 	case worst > slowAfter:
 		return "slow"
-	case r.unobserved || pastLastBucket || r.oldest.AtLeast || untimed.AtMost.Seconds() > slowAfter || r.troubles.Untimed[event.Unwatched].Count > 0:
+	case r.unobserved || pastLastBucket || r.hidesDroppedWait || r.hidesUntimedWait:
+		return "unknown"
+	case r.oldest.AtLeast || untimed.AtMost.Seconds() > slowAfter || r.troubles.Untimed[event.Unwatched].Count > 0:
 		return "unknown"
 	case samples > 0 || r.pending+r.troubles.Dropped > 0:
 		return "ok"

@@ -199,6 +199,20 @@ func TestSyncFromServe(t *testing.T) {
 		"root:a metrics stalled 100 500ms - - 2 7s 3 4 5")
 }
 
+func TestServeDoesNotTellHowLongAChangeWithoutASampleWaited(t *testing.T) {
+	fast, _, _ := strings.Cut(served, "kcpmetrics_sync_pending")
+	for series, want := range map[string]string{
+		`dropped_total{workspace="root:a",service="east"} 0`:                   "ok - -",
+		`dropped_total{workspace="root:a",service="east"} 1`:                   "unknown >0s -",
+		`untimed_total{workspace="root:a",service="east",reason="gap"} 1`:      "unknown - >0s",
+		`untimed_total{workspace="root:a",service="east",reason="needless"} 1`: "ok - -",
+	} {
+		r := newRun(t)
+		r.scrape("serve", 0, fast+"kcpmetrics_sync_"+series+"\n")
+		expectRows(t, view.Sync.Table(r.Snapshot, view.Query{}), "state dropped_max untimed_max", want)
+	}
+}
+
 func TestAServiceThatIsWatchedAndServedCountsOnce(t *testing.T) {
 	r := newWatchedRun(t, "root:a")
 	r.land("root:a", event.Create, 10, 11)

@@ -11,8 +11,8 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/view/compare"
 )
 
-// Judge returns why the gate fails for run b, or nothing if it passes. a is the run to compare with, or nil.
-func (g Gate) Judge(a, b *format.Table) []string {
+// Failures returns why the gate fails for run b, or nothing if it passes. a is the run to compare with, or nil.
+func (g Gate) Failures(a, b *format.Table) []string {
 	e := evaluation{Gate: g, table: b, lowestBound: math.Inf(1)}
 	if !g.Relative {
 		e.lowestBound = g.bound
@@ -64,7 +64,7 @@ func (g Gate) pairs(a, b *format.Table) iter.Seq[compare.Pair] {
 	return slices.Values(pairs)
 }
 
-// evaluation is the state of one call of Judge.
+// evaluation is the state of one call of Failures.
 type evaluation struct {
 	Gate
 	table *format.Table
@@ -136,7 +136,7 @@ func (e *evaluation) checkRow(p compare.Pair) string {
 	case waited.Number > 0 && e.brokenBy(waited.Number, waitBound):
 		return "a pending, dropped or untimed change waited " + waited.Display(format.Seconds) + against
 	case waited.AtLeast:
-		return "a pending change has waited " + waited.Display(format.Seconds) + ", and may be past the bound"
+		return "a change has waited " + waited.Display(format.Seconds) + ", and may be past the bound"
 	case hidden.Known() && e.brokenBy(hidden.Number, waitBound):
 		return "an untimed change may have waited " + hidden.Display(format.Seconds) + against
 	}

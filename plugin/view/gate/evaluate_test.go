@@ -58,7 +58,7 @@ func parse(t *testing.T, text string) gate.Gate {
 // expect checks the reasons for which a gate fails, joined by " | ". "" is a pass.
 func expect(t *testing.T, g gate.Gate, a, b *format.Table, want string) {
 	t.Helper()
-	if got := strings.Join(g.Judge(a, b), " | "); got != want {
+	if got := strings.Join(g.Failures(a, b), " | "); got != want {
 		t.Errorf("%s gives %q, want %q", g.Text, got, want)
 	}
 }
@@ -74,7 +74,7 @@ func TestOperators(t *testing.T) {
 		"pending==5": {equal},
 		"pending!=5": {below, above},
 	} {
-		if got := parse(t, text).Judge(nil, table); !slices.Equal(got, want) {
+		if got := parse(t, text).Failures(nil, table); !slices.Equal(got, want) {
 			t.Errorf("%s gives %q, want %q", text, got, want)
 		}
 	}
@@ -139,7 +139,7 @@ func TestChangesThatGaveNoSampleCountAgainstALatency(t *testing.T) {
 		{"dropped", "down_p99>2s", cells{"down_p99": fast, "oldest": num(1), "dropped_max": num(3)}, waited},
 		{"untimed", "down_p99>2s", cells{"down_p99": fast, "untimed_max": num(3)}, waited},
 		{"all within the bound", "down_p99>2s", cells{"down_p99": fast, "oldest": num(2), "dropped_max": num(2), "untimed_max": num(2), "untimed_at_most": num(2)}, ""},
-		{"pending since before the run", "down_p99>2s", cells{"down_p99": fast, "oldest": atLeast(1)}, "a: a pending change has waited >1s, and may be past the bound"},
+		{"pending since before the run", "down_p99>2s", cells{"down_p99": fast, "oldest": atLeast(1)}, "a: a change has waited >1s, and may be past the bound"},
 		{"untimed, and perhaps slow", "down_p99>2s", cells{"down_p99": fast, "untimed_max": num(1), "untimed_at_most": num(3)}, "a: an untimed change may have waited 3s"},
 		{"a wait breaks no lower limit", "down_p99<50ms", cells{"down_p99": fast, "oldest": num(0.01)}, ""},
 		{"a wait breaks no gate on a count", "pending>2", cells{"pending": num(1), "oldest": num(3)}, ""},
