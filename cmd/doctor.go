@@ -14,6 +14,7 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor/latency"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor/series"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/scrape"
 )
 
 type doctorOptions struct {
@@ -47,7 +48,7 @@ func newDoctor(g *globals) *cobra.Command {
 }
 
 func (o *doctorOptions) run(ctx context.Context) error {
-	o.sources.clusters.Keep = func(family string) bool { return family == series.StartTime }
+	o.sources.clusters.Demand = scrape.NewDemand(func(family string) bool { return family == series.StartTime })
 	r, err := startRun(ctx, runConfig{clusters: o.sources.clusters, areas: event.Areas(), monitor: monitor.New(latency.Options{}, nil)})
 	if err != nil {
 		return err

@@ -13,6 +13,7 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/input"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor/latency"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/scrape"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source/clock"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/view"
 )
@@ -111,7 +112,7 @@ func (o *dumpOptions) read(ctx context.Context, m *monitor.Monitor) error {
 }
 
 func (o *dumpOptions) observe(ctx context.Context, m *monitor.Monitor) error {
-	o.sources.clusters.Keep = o.families(o.needed())
+	o.sources.clusters.Demand = scrape.NewDemand(o.families(o.needed()))
 	r, err := startRun(ctx, runConfig{clusters: o.sources.clusters, areas: o.areas(o.needed()), events: o.events(), monitor: m})
 	if err != nil {
 		return err

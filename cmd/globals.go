@@ -18,6 +18,9 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/format"
 )
 
+// traceLevel is the -v from which each step of a change is logged.
+const traceLevel = 4
+
 // globals holds what every command has: the streams, and kubectl's flags.
 type globals struct {
 	genericiooptions.IOStreams
@@ -31,7 +34,7 @@ type globals struct {
 func newGlobals(root *cobra.Command, streams genericiooptions.IOStreams) *globals {
 	g := &globals{IOStreams: streams, kubectl: genericclioptions.NewConfigFlags(true), kubectlFlags: pflag.NewFlagSet("kubectl", pflag.ContinueOnError)}
 	g.kubectl.AddFlags(g.kubectlFlags)
-	g.kubectlFlags.IntVarP(&g.verbosity, "v", "v", 0, "Log level of the Kubernetes client; 6 logs each request")
+	g.kubectlFlags.IntVarP(&g.verbosity, "v", "v", 0, "Log level: 4 logs why each watched change was opened, landed, dropped or left untimed; 6 also logs each request")
 	g.kubectlUsage = g.kubectlFlags.FlagUsagesWrapped(100)
 	g.kubectlFlags.VisitAll(func(f *pflag.Flag) { f.Hidden = f.Name != "context" && f.Name != "kubeconfig" && f.Name != "namespace" })
 	root.PersistentFlags().AddFlagSet(g.kubectlFlags)
@@ -57,6 +60,22 @@ func (g *globals) setUpLogging() error {
 		klog.SetSlogLogger(slog.New(slog.DiscardHandler))
 	}
 	return flags.Set("v", strconv.Itoa(g.verbosity))
+}
+
+// tracer returns the function that logs the steps of changes, or nil if -v does not ask for them.
+func (g *globals) tracer() func(message string, keysAndValues ...any) {
+	if g.verbosity < traceLevel {
+		return nil
+	}
+	return func(message string, keysAndValues ...any) {
+		for i, value := range keysAndValues {
+			// klog quotes a string, but writes one with a newline as it is, and a tenant chooses some of these.
+			if text, ok := value.(string); ok {
+				keysAndValues[i] = format.Clean(text)
+			}
+		}
+		klog.InfoSDepth(1, message, keysAndValues...)
+	}
 }
 
 func (g *globals) note(text string, args ...any) {

@@ -16,6 +16,7 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/input"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor/latency"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/scrape"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/scrape/exposition"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/view"
 )
@@ -112,7 +113,7 @@ func targetLabel(name string, labelled bool) string {
 func (o *rawOptions) scrape(ctx context.Context) ([]exposition.Encoded, error) {
 	scrapes := lastScrapes{}
 	m := monitor.New(latency.Options{}, scrapes.take)
-	o.clusters.Keep, o.clusters.Raw = o.families, true
+	o.clusters.Demand, o.clusters.Raw = scrape.NewDemand(o.families), true
 	r, err := startRun(ctx, runConfig{clusters: o.clusters, areas: view.Metrics.Areas, monitor: m})
 	if err != nil {
 		return nil, err

@@ -16,6 +16,7 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor/latency"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/scrape"
 )
 
 type recordOptions struct {
@@ -92,7 +93,7 @@ func (o *recordOptions) run(ctx context.Context) error {
 	for _, key := range slices.Sorted(maps.Keys(o.labels)) {
 		events = append(events, event.Label{Key: key, Value: o.labels[key]})
 	}
-	o.sources.clusters.Keep = o.families(append(o.needed(), selectiveViews()...))
+	o.sources.clusters.Demand = scrape.NewDemand(o.families(append(o.needed(), selectiveViews()...)))
 	m := monitor.New(latency.Options{Workspace: o.query.Workspace}, file.sink())
 	r, err := startRun(ctx, runConfig{clusters: o.sources.clusters, areas: o.areas(append(o.needed(), defaultViews()...)), events: events, monitor: m, recorder: file})
 	if err != nil {

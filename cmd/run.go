@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube/login"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/live"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor"
 )
@@ -44,7 +44,7 @@ type run struct {
 
 // startRun logs in, and starts the sources.
 func startRun(ctx context.Context, config runConfig) (*run, error) {
-	config.clusters.Logins = cmp.Or(config.clusters.Logins, kube.NewLogins())
+	config.clusters.Logins = cmp.Or(config.clusters.Logins, login.New())
 	session, err := live.Open(config.clusters)
 	if err == nil {
 		err = session.Login()

@@ -9,10 +9,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kcp"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/live"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/match"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/scrape"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/watch"
 )
 
 // sourceFlags say where the data comes from: clusters, or files.
@@ -57,9 +57,9 @@ func (s *sourceFlags) complete(c *cobra.Command) error {
 	case len(s.clusters.ServiceContexts) > match.MostServices:
 		return fmt.Errorf("one run watches up to %d service clusters; split them over several runs", match.MostServices)
 	}
-	s.clusters.Flags = s.kubectl
+	s.clusters.Flags, s.clusters.Trace = s.kubectl, s.tracer()
 	for _, text := range s.exports {
-		ref, err := watch.ParseRef(text)
+		ref, err := kcp.ParseRef(text)
 		if err != nil {
 			return err
 		}

@@ -13,9 +13,10 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/input"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/input/demo"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/input/recording"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube/login"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor/latency"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/scrape"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/tui"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/view"
 )
@@ -92,10 +93,8 @@ func (o *topOptions) watch(ctx context.Context) (err error) {
 	}
 	clusters, screen := o.sources.clusters, o.screen(file.sink())
 	// Parsing every family is most of the work of an idle top, so that waits until the metrics view is opened.
-	var widen context.CancelFunc
-	clusters.Widen, widen = context.WithCancel(context.Background())
-	defer widen()
-	clusters.Keep, clusters.Logins = o.families(selectiveViews()), kube.NewLoginsBehindScreen(o.ErrOut)
+	clusters.Demand = scrape.NewDemand(o.families(selectiveViews()))
+	clusters.Logins = login.NewBehindScreen(o.ErrOut)
 	r, err := startRun(ctx, runConfig{clusters: clusters, areas: o.areas(append(defaultViews(), screen.View)), events: o.events(), monitor: screen.Monitor, recorder: file})
 	if err != nil {
 		return err
@@ -112,7 +111,7 @@ func (o *topOptions) watch(ctx context.Context) (err error) {
 	screen.Want = func(v *view.View) {
 		r.Want(v.Areas...)
 		if v == view.Metrics {
-			widen()
+			clusters.Demand.Widen()
 		}
 	}
 	screen.Background = func(ctx context.Context) error { return r.awaitReady(ctx, longestLook) }

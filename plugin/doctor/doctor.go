@@ -12,6 +12,7 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/syncer/known"
 )
 
 // Table returns a row for each source, with the sync sources first.
@@ -25,7 +26,10 @@ func Table(sources []*monitor.Source) format.Table {
 			if s.Area != area {
 				continue
 			}
-			state, detail := s.State, strings.Replace(s.Detail, kube.DoctorHint, "see the RBAC below", 1)
+			state, detail := s.State, s.Detail
+			if s.Denied != nil {
+				detail = s.Denied.Detail("see the RBAC below")
+			}
 			if state == event.Starting {
 				state, detail = event.Unreachable, cmp.Or(detail, "no answer in time; check the address, or raise --for")
 			}
@@ -58,10 +62,10 @@ func Advice(s *monitor.Snapshot) []string {
 			continue
 		}
 		url := source.URL
-		if strings.Contains(kube.HostOf(url), ".pod:") {
+		if kube.IsForwarded(url) {
 			url += "  (POD.NAMESPACE.pod stands for the pod's IP"
-			if strings.HasPrefix(source.Name, string(event.Agent)) {
-				url += "; the agent needs --metrics-address=:8085 for that"
+			if needs := podIPAdvice(source.Program); needs != "" {
+				url += "; " + needs
 			}
 			url += ")"
 		}
@@ -74,4 +78,14 @@ func Advice(s *monitor.Snapshot) []string {
 		advice = append(advice, "# A Prometheus can scrape these, and `kubectl kcp-metrics serve` for latency per workspace:\n"+strings.Join(urls, "\n"))
 	}
 	return append(advice, grants(s)...)
+}
+
+// podIPAdvice returns what it takes to scrape a program at its pod's IP, or "".
+func podIPAdvice(program event.Kind) string {
+	for _, s := range known.Syncers() {
+		if s.Metrics != nil && s.Metrics.Kind == program {
+			return s.Metrics.PodIPAdvice
+		}
+	}
+	return ""
 }

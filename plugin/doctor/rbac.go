@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/cespare/xxhash/v2"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -15,7 +14,6 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/format"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/watch"
 )
 
 // place is where a role is applied, and for whom.
@@ -29,12 +27,12 @@ func grants(s *monitor.Snapshot) []string {
 		if d := source.Denied; d != nil {
 			for _, workspace := range append([]string{d.Workspace}, d.Others...) {
 				p := place{d.Context, workspace, d.User}
-				rights[p] = slices.Concat(rights[p], []event.Right{d.Right}, behind(source))
+				rights[p] = slices.Concat(rights[p], []event.Right{d.Right}, furtherRights(source))
 			}
 		}
 	}
 	var commands []string
-	if slices.ContainsFunc(s.Sources(), func(source *monitor.Source) bool { return source.Name == watch.SearchName && source.Denied != nil }) {
+	if slices.ContainsFunc(s.Sources(), func(source *monitor.Source) bool { return source.Role == event.ExportSearch && source.Denied != nil }) {
 		commands = append(commands, "# The search for exports needs rights in each workspace on its way, so run doctor again after each step.\n"+
 			"# With --export PATH:NAME, it prints all that is needed at once, and less of it.")
 	}
@@ -46,8 +44,8 @@ func grants(s *monitor.Snapshot) []string {
 	return commands
 }
 
-// behind returns the rights that a source would go on to need.
-func behind(source *monitor.Source) []event.Right {
+// furtherRights returns the rights that a source would go on to need.
+func furtherRights(source *monitor.Source) []event.Right {
 	access := event.Right{Verbs: []string{"access"}, URL: "/"}
 	export := func(resource string) event.Right {
 		return event.Right{Verbs: []string{"get", "list", "watch"}, Group: "apis.kcp.io", Resource: resource}
@@ -59,9 +57,9 @@ func behind(source *monitor.Source) []event.Right {
 		return nil
 	case source.Area != event.AreaSync:
 		return []event.Right{access, {Verbs: []string{"get"}, URL: "/metrics"}}
-	case strings.HasPrefix(source.Name, watch.SliceSearchPrefix):
+	case source.Role == event.SliceSearch:
 		return []event.Right{access}
-	case source.Name == watch.SearchName:
+	case source.Role == event.ExportSearch:
 		return []event.Right{access, export("apiexports"), {Verbs: []string{"list"}, Group: "tenancy.kcp.io", Resource: "workspaces"}}
 	}
 	return []event.Right{access, export("apiexports"), export("apiexports/content"), export("apiexportendpointslices")}

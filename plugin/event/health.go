@@ -52,7 +52,7 @@ type Health struct {
 	URL string `json:"url,omitempty"`
 	// Shard is set if the source tells only of the workspaces on that shard.
 	Shard string `json:"shard,omitempty"`
-	// Helper sources only serve other sources. Alone they are no answer.
+	// Helper sources only serve other sources, as a list of pods does. A run in which only they answer has no data.
 	Helper bool `json:"helper,omitempty"`
 	// Configuration sources time nothing: they tell what to watch. Once one has answered, a gap in it leaves no number short.
 	Configuration bool `json:"configuration,omitempty"`
@@ -60,7 +60,23 @@ type Health struct {
 	Optional bool `json:"optional,omitempty"`
 	// Denied is the right that was missing.
 	Denied *Denial `json:"denied,omitempty"`
+
+	// Role and Program are for doctor, which reads only live runs, so recordings leave them out.
+	// Program is what answered at URL.
+	Role    Role `json:"-"`
+	Program Kind `json:"-"`
 }
+
+// Role marks the sources that need other rights in kcp than the rest of their area.
+type Role int
+
+// The roles. Most sources have none.
+const (
+	// ExportSearch walks the workspaces to find APIExports.
+	ExportSearch Role = iota + 1
+	// SliceSearch reads an export's endpoint slices outside the export's workspace.
+	SliceSearch
+)
 
 // Explained returns the source's name, and its detail if it has one.
 func (h Health) Explained() string { return strings.TrimSuffix(h.Name+": "+h.Detail, ": ") }
@@ -83,7 +99,15 @@ type Denial struct {
 	Others []string `json:"others,omitempty"`
 	User   string   `json:"user,omitempty"`
 	Right  Right    `json:"right"`
+
+	// Problem and Alternatives are the parts of the source's detail before and after the way to get the right.
+	// Recordings hold only the whole detail.
+	Problem      string `json:"-"`
+	Alternatives string `json:"-"`
 }
+
+// Detail tells of the denial in one line, with a way to get the right.
+func (d *Denial) Detail(remedy string) string { return d.Problem + "; " + remedy + d.Alternatives }
 
 // Right is an RBAC rule for one resource or one non-resource URL.
 type Right struct {

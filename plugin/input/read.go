@@ -18,6 +18,7 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/input/recording"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/scrape"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/scrape/exposition"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/syncer/synclog"
 )
 
@@ -61,12 +62,13 @@ func (files Files) Close() {
 
 // Read emits the events of all the files. keep selects the metric families, and nil keeps all.
 func (files Files) Read(ctx context.Context, keep func(family string) bool, sink event.Sink) error {
-	logs := synclog.NewMatcher(sink)
+	ids := &source.IDs{}
+	logs := synclog.NewMatcher(sink, ids)
 	for _, f := range files {
 		var err error
 		switch f.Kind {
 		case Recording:
-			err = recording.Reader{Name: f.Name, Keep: keep}.Read(ctx, f, sink)
+			err = recording.Reader{Name: f.Name, Keep: keep}.Read(ctx, f, reservingIDs(ids, sink))
 		case Metrics:
 			err = f.readMetrics(keep, sink)
 		case Log:
@@ -78,6 +80,16 @@ func (files Files) Read(ctx context.Context, keep func(family string) bool, sink
 	}
 	logs.Finish()
 	return nil
+}
+
+// reservingIDs keeps the changes of logs, which are read after a recording, from getting the id of a recorded one.
+func reservingIDs(ids *source.IDs, sink event.Sink) event.Sink {
+	return func(at time.Time, e event.Event) {
+		if started, ok := e.(event.Started); ok {
+			ids.Reserve(started.ID)
+		}
+		sink(at, e)
+	}
 }
 
 // colour is what grep --color adds.

@@ -1,4 +1,5 @@
-// Package kube reaches clusters as kubectl would, and decides where credentials may go.
+// Package kube reads any Kubernetes API server as kubectl would reach it: requests, list and watch,
+// port-forward, and the round trip to the server.
 package kube
 
 import (
@@ -9,7 +10,6 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"time"
 
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	_ "k8s.io/client-go/plugin/pkg/client/auth" // the auth providers that kubectl has
@@ -23,11 +23,10 @@ const InCluster = "in-cluster"
 // ErrNoKubeconfig says that nothing names a server.
 var ErrNoKubeconfig = errors.New("no kubeconfig names a server: set KUBECONFIG or pass --kubeconfig and --context, or try --demo")
 
-// Cluster is a context of the kubeconfig. Its endpoint is the server without kcp's /clusters/PATH, but with any proxy's prefix.
+// Cluster is a context of the kubeconfig.
 type Cluster struct {
-	Endpoint
-	// Path is the kcp workspace that the context points at, if any.
-	Path string
+	// Server is the context's server, as the kubeconfig gives it.
+	Server Endpoint
 	// Namespace is the one that -n gave. Empty means all.
 	Namespace string
 
@@ -36,8 +35,11 @@ type Cluster struct {
 	transportFor func(*rest.Config) (http.RoundTripper, error)
 }
 
+// Connect makes a Cluster of a context. It is NewCluster, or a function that builds on that.
+type Connect func(name string, config *rest.Config, namespace string) (*Cluster, error)
+
 // Current returns the cluster that kubectl's flags select.
-func Current(flags *genericclioptions.ConfigFlags, logins *Logins) (*Cluster, error) {
+func Current(flags *genericclioptions.ConfigFlags, connect Connect) (*Cluster, error) {
 	raw, err := flags.ToRawKubeConfigLoader().RawConfig()
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the kubeconfig: %w; check --kubeconfig and KUBECONFIG", err)
@@ -55,11 +57,11 @@ func Current(flags *genericclioptions.ConfigFlags, logins *Logins) (*Cluster, er
 	if err != nil {
 		return nil, fmt.Errorf("cannot use context %q: %w; mend it with `kubectl config`", name, err)
 	}
-	return logins.cluster(cmp.Or(name, "default"), config, *flags.Namespace)
+	return connect(cmp.Or(name, "default"), config, *flags.Namespace)
 }
 
 // Named returns another context of the same kubeconfig. Flags such as --server, --token and --as are for kcp alone.
-func Named(flags *genericclioptions.ConfigFlags, name string, logins *Logins) (*Cluster, error) {
+func Named(flags *genericclioptions.ConfigFlags, name string, connect Connect) (*Cluster, error) {
 	loader := flags.ToRawKubeConfigLoader()
 	raw, err := loader.RawConfig()
 	if err != nil {
@@ -78,7 +80,7 @@ func Named(flags *genericclioptions.ConfigFlags, name string, logins *Logins) (*
 	if err != nil {
 		return nil, fmt.Errorf("cannot use context %q: %w; mend it with `kubectl config`", name, err)
 	}
-	return logins.cluster(name, config, *flags.Namespace)
+	return connect(name, config, *flags.Namespace)
 }
 
 func unknownContext(name string, known []string) error {
@@ -88,7 +90,8 @@ func unknownContext(name string, known []string) error {
 	return fmt.Errorf("the kubeconfig has no context %q: use one of %s", name, strings.Join(known, ", "))
 }
 
-func newCluster(name string, config *rest.Config, namespace string) (*Cluster, error) {
+// NewCluster returns the cluster of a context. It sends nothing.
+func NewCluster(name string, config *rest.Config, namespace string) (*Cluster, error) {
 	config = rest.CopyConfig(config)
 	config.UserAgent = userAgent
 	server, _, err := rest.DefaultServerUrlFor(config)
@@ -97,55 +100,37 @@ func newCluster(name string, config *rest.Config, namespace string) (*Cluster, e
 	}
 	transport, err := rest.TransportFor(config)
 	if err != nil {
-		return nil, unusableCredentials(name, err)
+		return nil, UnusableCredentials(name, err)
 	}
-	base, path := cutWorkspace(strings.TrimSuffix(server.String(), "/"))
 	return &Cluster{
-		Endpoint: Endpoint{URL: base, transport: transport, context: name, timeout: config.Timeout},
-		Path:     path, Namespace: namespace, config: config, transportFor: rest.TransportFor,
+		Server:    Endpoint{URL: strings.TrimSuffix(server.String(), "/"), transport: transport, context: name, timeout: config.Timeout},
+		Namespace: namespace, config: config, transportFor: rest.TransportFor,
 	}, nil
 }
 
-func unusableCredentials(name string, err error) error {
+// UnusableCredentials explains why no transport could be made for a context.
+func UnusableCredentials(name string, err error) error {
 	return fmt.Errorf("cannot use the credentials of context %q: %w; mend them with `kubectl config`", name, err)
 }
 
-// Server returns the context's server as it is written: in kcp, its workspace.
-func (c *Cluster) Server() Endpoint {
-	if c.Path == "" {
-		return c.Endpoint
-	}
-	return c.Workspace(c.Path)
-}
-
-// Workspace returns the endpoint of a kcp workspace, by its path or cluster id.
-func (c *Cluster) Workspace(path string) Endpoint {
-	return c.Sub("/clusters/" + path).GrantedIn(path)
-}
-
 // Name returns the context's name.
-func (c *Cluster) Name() string { return c.context }
+func (c *Cluster) Name() string { return c.Server.context }
 
-// Login runs the context's exec plugin, which may prompt, and sends nothing.
-func (c *Cluster) Login() error { return c.authenticate(nowhere{}) }
+// Config returns the context's configuration, which must not be changed.
+func (c *Cluster) Config() *rest.Config { return c.config }
 
-// authenticate passes a request through the context's exec plugin to a transport that stands in for the server.
-func (c *Cluster) authenticate(server http.RoundTripper) error {
-	if c.config.ExecProvider == nil {
-		return nil
-	}
-	transport, err := rest.HTTPWrappersForConfig(c.config, server)
+// TransportFor returns a transport for a changed copy of the context's configuration.
+func (c *Cluster) TransportFor(config *rest.Config) (http.RoundTripper, error) {
+	return c.transportFor(config)
+}
+
+// UseTransports has every transport with the context's credentials made by a function other than rest.TransportFor.
+// It comes before the first request.
+func (c *Cluster) UseTransports(transportFor func(*rest.Config) (http.RoundTripper, error)) error {
+	transport, err := transportFor(c.config)
 	if err != nil {
-		return err
+		return UnusableCredentials(c.Name(), err)
 	}
-	if _, err := (&http.Client{Transport: transport, Timeout: time.Hour}).Head(c.URL); err != nil && !errors.Is(err, errNowhere) { //nolint:bodyclose,noctx // nothing is sent
-		return fmt.Errorf("cannot log in to context %q: %w; check its exec plugin with `kubectl version`", c.context, errors.Unwrap(err))
-	}
+	c.transportFor, c.Server.transport = transportFor, transport
 	return nil
 }
-
-var errNowhere = errors.New("not sent")
-
-type nowhere struct{}
-
-func (nowhere) RoundTrip(*http.Request) (*http.Response, error) { return nil, errNowhere }

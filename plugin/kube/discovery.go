@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source"
 )
 
 // Kind names a resource by its kind or its plural. Without a version, it is the one that is stored.
@@ -66,7 +68,7 @@ func Resolve(ctx context.Context, e Endpoint, kind Kind) (Resource, error) {
 		}
 	}
 	if found.Path == "" {
-		return found, Absent("%s does not serve %s%s.%s; check that its CRD or schema is installed", e.Host(), kind.Kind, kind.Plural, kind.Group)
+		return found, source.Absent("%s does not serve %s%s.%s; check that its CRD or schema is installed", e.Host(), kind.Kind, kind.Plural, kind.Group)
 	}
 	return found, nil
 }

@@ -8,24 +8,28 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptrace"
+	"net/url"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source"
 )
 
 const (
 	userAgent = "kubectl-kcp-metrics"
-	// patience is how long a request may take, unless --request-timeout says otherwise.
-	patience = 10 * time.Second
+	// defaultTimeout is how long a request may take, unless --request-timeout says otherwise.
+	defaultTimeout = 10 * time.Second
 	// LargestObject is the most bytes that one object or one answer to Get may have.
 	LargestObject = 16 << 20
 )
 
 // Endpoint is a URL together with the way to reach it. It only ever reads, and follows no redirect.
 type Endpoint struct {
-	URL string
+	URL    string
+	Advice Advice
 
 	transport http.RoundTripper
 	// context names the credentials that are sent. It is empty if there are none.
@@ -34,7 +38,6 @@ type Endpoint struct {
 	// workspace and right say where and what to grant when a request is refused.
 	workspace string
 	right     *event.Right
-	advice    advice
 }
 
 // Anonymous returns an endpoint that gets no credentials. A timeout of 0 is the usual one.
@@ -45,6 +48,12 @@ func Anonymous(url string, timeout time.Duration) Endpoint {
 // Sub returns the endpoint of a path below e.
 func (e Endpoint) Sub(path string) Endpoint {
 	e.URL += path
+	return e
+}
+
+// WithTransport returns e, reached through another transport that carries the same context's credentials.
+func (e Endpoint) WithTransport(transport http.RoundTripper) Endpoint {
+	e.transport = transport
 	return e
 }
 
@@ -61,12 +70,12 @@ func (e Endpoint) Needing(right event.Right) Endpoint {
 }
 
 // Timeout returns how long a request may take.
-func (e Endpoint) Timeout() time.Duration { return cmp.Or(e.timeout, patience) }
+func (e Endpoint) Timeout() time.Duration { return cmp.Or(e.timeout, defaultTimeout) }
 
 // Open returns the body of a path, if the server begins to answer in time. Any status but 200 is an *Error.
 func (e Endpoint) Open(ctx context.Context, path, accept string) (*Body, error) {
 	body, err := e.open(ctx, path, accept)
-	if err != nil && Explain(err).Code == http.StatusUnauthorized && e.context != "" {
+	if err != nil && source.Explain(err).Code == http.StatusUnauthorized && e.context != "" {
 		return e.open(ctx, path, accept) // a 401 makes client-go refresh the credentials
 	}
 	return body, err
@@ -85,7 +94,7 @@ func (e Endpoint) open(ctx context.Context, path, accept string) (*Body, error) 
 	}
 	request.Header.Set("Accept", accept)
 	request.Header.Set("User-Agent", userAgent)
-	response, err := (&http.Client{Transport: e.transport, CheckRedirect: stay}).Do(request) //nolint:bodyclose // opened closes it
+	response, err := (&http.Client{Transport: e.transport, CheckRedirect: refuseRedirect}).Do(request) //nolint:bodyclose // opened closes it
 	if err != nil {
 		cancel(nil)
 		return nil, e.Failure(err)
@@ -99,8 +108,8 @@ func (e Endpoint) open(ctx context.Context, path, accept string) (*Body, error) 
 	return opened, nil
 }
 
-// stay refuses a redirect: the transport would add the credentials wherever it led.
-func stay(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+// refuseRedirect is needed as the transport would add the credentials wherever a redirect led.
+func refuseRedirect(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 
 // Body is a server's answer.
 type Body struct {
@@ -152,4 +161,20 @@ func Get[T any](ctx context.Context, e Endpoint, path string) (T, error) {
 		return value, e.Failure(err)
 	}
 	return value, nil
+}
+
+// Host returns the endpoint's host and port.
+func (e Endpoint) Host() string { return HostOf(e.URL) }
+
+// HostOf returns a URL's host, in lower case and always with its port.
+func HostOf(address string) string {
+	u, err := url.Parse(address)
+	if err != nil || u.Host == "" {
+		return ""
+	}
+	port := "443"
+	if u.Scheme == "http" {
+		port = "80"
+	}
+	return net.JoinHostPort(strings.ToLower(u.Hostname()), cmp.Or(u.Port(), port))
 }

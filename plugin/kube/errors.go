@@ -11,7 +11,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -20,61 +19,15 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source"
 )
 
-// DoctorHint is the next step for a missing right.
-const DoctorHint = "`kubectl kcp-metrics doctor` prints the RBAC to apply"
-
-// Error is a failure, told as one line with the cause and the next step.
-type Error struct {
-	State  event.State
-	Detail string
-	// Code is the HTTP status, if there was an answer.
-	Code       int
-	Denied     *event.Denial
-	RetryAfter time.Duration
-	// Since is when the failure began, if that was before it was noticed.
-	Since time.Time
-
-	cause error
-}
-
-func (e *Error) Error() string { return e.Detail }
-func (e *Error) Unwrap() error { return e.cause }
-
-// Absent returns an error that says that something does not exist.
-func Absent(format string, args ...any) error {
-	return &Error{State: event.Absent, Detail: fmt.Sprintf(format, args...)}
-}
-
-// Expected is for what should be there: it turns absence into a failure, and leaves other errors as they are.
-func Expected(err error) error {
-	if Is(err, event.Absent) {
-		return errors.New(err.Error())
-	}
-	return err
-}
-
-// Explain returns any error as an *Error.
-func Explain(err error) *Error {
-	if e, ok := errors.AsType[*Error](err); ok {
-		return e
-	}
-	return &Error{State: event.Unreachable, Detail: err.Error(), cause: err}
-}
-
-// Is reports whether err puts a source in the given state.
-func Is(err error, state event.State) bool { return err != nil && Explain(err).State == state }
-
-// advice holds next steps that fit an endpoint better than the usual ones. Each may be empty.
-type advice struct{ unreachable, unauthorized string }
-
-// Host returns the endpoint's host and port.
-func (e Endpoint) Host() string { return HostOf(e.URL) }
+// Advice holds next steps that fit an endpoint better than the usual ones. Each may be empty.
+type Advice struct{ Unreachable, Unauthorized string }
 
 // Failure explains an error on the way to the endpoint or in the middle of its answer.
 func (e Endpoint) Failure(err error) error {
-	if known, ok := errors.AsType[*Error](err); ok {
+	if known, ok := errors.AsType[*source.Error](err); ok {
 		return known
 	}
 	cause := err
@@ -84,24 +37,24 @@ func (e Endpoint) Failure(err error) error {
 	if inner, ok := errors.AsType[*net.OpError](cause); ok {
 		cause = inner.Err // without the local port, which would make each failure look new
 	}
-	detail := fmt.Sprintf("cannot reach %s: %v; %s", e.Host(), cause, cmp.Or(e.advice.unreachable, "check the address, and that the server is up"))
+	detail := fmt.Sprintf("cannot reach %s: %v; %s", e.Host(), cause, cmp.Or(e.Advice.Unreachable, "check the address, and that the server is up"))
 	_, unverified := errors.AsType[*tls.CertificateVerificationError](err)
 	_, notJSON := errors.AsType[*jsontext.SyntacticError](err)
 	switch {
 	case unverified && e.context == "":
 		detail = fmt.Sprintf("cannot verify %s: %v; %s", e.Host(), cause, e.anonymousCertificateAdvice(err))
 	case unverified:
-		detail = fmt.Sprintf("cannot verify %s: %v; %s", e.Host(), cause, cmp.Or(e.advice.unreachable, "check the context's certificate authority"))
+		detail = fmt.Sprintf("cannot verify %s: %v; %s", e.Host(), cause, cmp.Or(e.Advice.Unreachable, "check the context's certificate authority"))
 	case notJSON && !errors.Is(err, io.ErrUnexpectedEOF):
 		detail = fmt.Sprintf("%s does not answer as a Kubernetes API does: %v; check the context's server", e.Host(), cause)
 	case errors.Is(err, net.ErrClosed):
 		detail = fmt.Sprintf("the connection to %s went silent, and was given up", e.Host())
 	case errors.Is(err, context.DeadlineExceeded):
-		detail = fmt.Sprintf("%s did not answer in %s; %s", e.Host(), e.Timeout(), cmp.Or(e.advice.unreachable, "check that it is up, or raise --request-timeout"))
+		detail = fmt.Sprintf("%s did not answer in %s; %s", e.Host(), e.Timeout(), cmp.Or(e.Advice.Unreachable, "check that it is up, or raise --request-timeout"))
 	case strings.HasPrefix(cause.Error(), "getting credentials"):
 		detail = fmt.Sprintf("cannot log in to context %q: %v; check its exec plugin", e.context, cause)
 	}
-	return &Error{State: event.Unreachable, Detail: detail, cause: err}
+	return &source.Error{State: event.Unreachable, Detail: detail, Cause: err}
 }
 
 // anonymousCertificateAdvice is the next step for a --target, to which no context's TLS settings apply.
@@ -116,12 +69,10 @@ func (e Endpoint) anonymousCertificateAdvice(err error) string {
 	return fmt.Sprintf("a --target is verified with the system's CAs, so add its CA to those (on Linux, set SSL_CERT_FILE), or %s; if it is a part of kcp, add --trust-host %s", forward, e.Host())
 }
 
-var refusedUser = regexp.MustCompile(`User ("(?:[^"\\]|\\.)*") cannot`)
-
 func (e Endpoint) refusal(response *http.Response, path string) error {
 	text, _ := io.ReadAll(io.LimitReader(response.Body, 8<<10)) // the status says enough if this fails
 	message := gjson.GetBytes(text, "message").Str
-	err := &Error{State: event.Unreachable, Code: response.StatusCode}
+	err := &source.Error{State: event.Unreachable, Code: response.StatusCode}
 	if seconds, _ := strconv.Atoi(response.Header.Get("Retry-After")); seconds > 0 {
 		err.RetryAfter = time.Duration(min(seconds, 600)) * time.Second
 	}
@@ -135,7 +86,7 @@ func (e Endpoint) refusal(response *http.Response, path string) error {
 		err.Detail = fmt.Sprintf("%s wants credentials (%d) and was sent none; if it is a part of kcp, add --trust-host %s", e.Host(), code, e.Host())
 	case code == http.StatusUnauthorized:
 		err.State = event.Forbidden
-		err.Detail = fmt.Sprintf("%s does not accept the credentials of context %q (401); %s", e.Host(), e.context, cmp.Or(e.advice.unauthorized, "log in again or renew the token"))
+		err.Detail = fmt.Sprintf("%s does not accept the credentials of context %q (401); %s", e.Host(), e.context, cmp.Or(e.Advice.Unauthorized, "log in again or renew the token"))
 	case code == http.StatusForbidden:
 		return e.denial(message, cmp.Or(path, response.Request.URL.Path))
 	case code == http.StatusNotFound:
@@ -158,41 +109,4 @@ func quoteBody(body []byte) string {
 		return ""
 	}
 	return fmt.Sprintf("%.400q", line)
-}
-
-func (e Endpoint) denial(message, path string) *Error {
-	denial := &event.Denial{Context: e.context, Workspace: e.workspace, Right: rightTo(path)}
-	if e.right != nil {
-		denial.Right = *e.right
-	}
-	who := "the user"
-	if match := refusedUser.FindStringSubmatch(message); match != nil {
-		denial.User, _ = strconv.Unquote(match[1]) // without a name, doctor asks for one
-		who = "user " + match[1]
-	}
-	where := "context " + strconv.Quote(e.context)
-	if e.workspace != "" {
-		where = "workspace " + e.workspace
-	}
-	right := denial.Right
-	what := cmp.Or(right.URL, strings.TrimSuffix(right.Resource+"."+right.Group, "."))
-	return &Error{
-		State: event.Forbidden, Code: http.StatusForbidden, Denied: denial,
-		Detail: fmt.Sprintf("%s may not %s %s in %s (403); %s", who, strings.Join(right.Verbs, " and "), what, where, DoctorHint),
-	}
-}
-
-var resourcePath = regexp.MustCompile(`^/(?:api|apis/([^/]+))/v[^/]+(?:/namespaces/[^/]+)?/([^/]+)(/[^/]+)?(/[^/]+)?`)
-
-// rightTo returns the right that reading a path needs.
-func rightTo(path string) event.Right {
-	path, _, _ = strings.Cut(path, "?")
-	match := resourcePath.FindStringSubmatch(path)
-	switch {
-	case match == nil:
-		return event.Right{Verbs: []string{"get"}, URL: path}
-	case match[3] == "":
-		return event.Right{Verbs: []string{"list", "watch"}, Group: match[1], Resource: match[2]}
-	}
-	return event.Right{Verbs: []string{"get"}, Group: match[1], Resource: match[2] + match[4]}
 }

@@ -2,44 +2,26 @@ package kube
 
 import (
 	"context"
-	"maps"
-	"slices"
 	"time"
+
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source"
 )
 
-// Update is a change to a collection.
-type Update[T any] struct {
-	// Whole says that Items are all there are.
-	Whole          bool
-	Items, Removed []T
-}
-
 // Follow keeps telling apply how a collection changes, and report how that goes, until ctx ends.
-func Follow[T any](ctx context.Context, env Env, c Collection, report func(error), apply func(Update[T])) {
+func Follow[T any](ctx context.Context, env source.Env, c Collection, report func(error), apply func(Update[T])) {
 	(&Stream{Collection: c, Clock: env.Clock, Report: report, Handler: &decoder[T]{apply: apply}}).Run(ctx)
 }
 
 // Mirror is Follow for small collections: apply gets all the objects each time, in order of their keys.
-func Mirror[T interface{ Key() string }](ctx context.Context, env Env, c Collection, report func(error), apply func([]T)) {
-	known := map[string]T{}
+func Mirror[T Keyed](ctx context.Context, env source.Env, c Collection, report func(error), apply func([]T)) {
+	store := Store[T]{}
 	Follow(ctx, env, c, report, func(u Update[T]) {
-		if u.Whole {
-			clear(known)
-		}
-		for _, item := range u.Items {
-			known[item.Key()] = item
-		}
-		for _, item := range u.Removed {
-			delete(known, item.Key())
-		}
-		all := make([]T, 0, len(known))
-		for _, key := range slices.Sorted(maps.Keys(known)) {
-			all = append(all, known[key])
-		}
-		apply(all)
+		store.Apply(u)
+		apply(store.Sorted())
 	})
 }
 
+// decoder is the Handler that turns what a stream sees into updates.
 type decoder[T any] struct {
 	apply func(Update[T])
 	items []T

@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"crypto/tls"
 	"fmt"
 	"io"
 	"net"
@@ -18,12 +19,14 @@ import (
 	"k8s.io/streaming/pkg/httpstream"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source"
 )
 
-type dialFunc func(ctx context.Context, network, address string) (net.Conn, error)
+// DialFunc opens a connection, as for http.Transport.
+type DialFunc func(ctx context.Context, network, address string) (net.Conn, error)
 
-// dialer returns a way to connect to a pod's loopback by port-forward. It opens no local port.
-func (c *Cluster) dialer(p PodPort) dialFunc {
+// Dialer returns a way to connect to a pod's loopback by port-forward. It opens no local port.
+func (c *Cluster) Dialer(p PodPort) DialFunc {
 	return func(context.Context, string, string) (net.Conn, error) {
 		path := CorePath(p.Namespace, "pods/"+p.Name+"/portforward")
 		conn, err := c.forward(path, p.Port)
@@ -32,14 +35,14 @@ func (c *Cluster) dialer(p PodPort) dialFunc {
 		}
 		if strings.Contains(err.Error(), "forbidden") {
 			right := event.Right{Verbs: []string{"get", "create"}, Resource: "pods/portforward"}
-			return nil, c.Server().Needing(right).denial(err.Error(), path)
+			return nil, c.Server.Needing(right).denial(err.Error(), path)
 		}
-		return nil, Explain(fmt.Errorf("port-forward to %s/%s failed: %w; try `kubectl port-forward`", p.Namespace, p.Name, err))
+		return nil, source.Explain(fmt.Errorf("port-forward to %s/%s failed: %w; try `kubectl port-forward`", p.Namespace, p.Name, err))
 	}
 }
 
 func (c *Cluster) forward(path string, port int) (net.Conn, error) {
-	address, err := url.Parse(c.Server().URL + path)
+	address, err := url.Parse(c.Server.URL + path)
 	if err != nil {
 		return nil, err
 	}
@@ -51,7 +54,7 @@ func (c *Cluster) forward(path string, port int) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	older := spdy.NewDialerForStreaming(upgrader, &http.Client{Transport: transport, CheckRedirect: stay}, http.MethodPost, address)
+	older := spdy.NewDialerForStreaming(upgrader, &http.Client{Transport: transport, CheckRedirect: refuseRedirect}, http.MethodPost, address)
 	connection, _, err := portforward.NewFallbackDialerForStreaming(websocket, older, func(err error) bool {
 		return httpstream.IsUpgradeFailure(err) || httpstream.IsHTTPSProxyError(err)
 	}).Dial(portforward.PortForwardProtocolV1Name)
@@ -125,13 +128,23 @@ func (t *tunnel) Close() error {
 
 // Forward returns a pod's port as plain HTTP, without credentials.
 func (c *Cluster) Forward(p PodPort) Endpoint {
-	return Endpoint{URL: p.url("http"), timeout: c.timeout, transport: podTransport(c.dialer(p))}
+	return Endpoint{URL: p.url("http"), timeout: c.Server.timeout, transport: c.PodTransport(p, nil)}
 }
 
-func podTransport(dial dialFunc) *http.Transport {
-	return &http.Transport{DialContext: dial, IdleConnTimeout: 90 * time.Second}
+// PodTransport returns a transport that leads to a pod's port by port-forward, whatever a request's URL.
+func (c *Cluster) PodTransport(p PodPort, config *tls.Config) http.RoundTripper {
+	return &http.Transport{DialContext: c.Dialer(p), TLSClientConfig: config, IdleConnTimeout: 90 * time.Second}
 }
 
 func (p PodPort) url(scheme string) string {
 	return fmt.Sprintf("%s://%s.%s.pod:%d", scheme, p.Name, p.Namespace, p.Port)
 }
+
+// ForwardTLS returns a pod's HTTPS port, without credentials. The API server vouches for the pod, so its certificate need not.
+func (c *Cluster) ForwardTLS(p PodPort) Endpoint {
+	transport := c.PodTransport(p, &tls.Config{InsecureSkipVerify: true}) //nolint:gosec // nothing secret is sent
+	return Endpoint{URL: p.url("https"), timeout: c.Server.timeout, transport: transport}
+}
+
+// IsForwarded reports whether a URL is that of a port-forward, whose host POD.NAMESPACE.pod is in no DNS.
+func IsForwarded(address string) bool { return strings.Contains(HostOf(address), ".pod:") }

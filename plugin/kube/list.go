@@ -11,6 +11,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
+
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source"
 )
 
 // Collection is the objects of one resource at one endpoint.
@@ -20,24 +22,6 @@ type Collection struct {
 	Path string
 	// Labels and Fields are selectors.
 	Labels, Fields string
-}
-
-// Meta is the part of an object's metadata that is used.
-type Meta struct {
-	Name        string            `json:"name"`
-	Namespace   string            `json:"namespace"`
-	Labels      map[string]string `json:"labels"`
-	Annotations map[string]string `json:"annotations"`
-}
-
-// Object is embedded in the types that are read from an API.
-type Object struct {
-	Metadata Meta `json:"metadata"`
-}
-
-// Key identifies the object among those of its resource, in any logical cluster.
-func (o Object) Key() string {
-	return o.Metadata.Annotations[ClusterAnnotation] + "|" + o.Metadata.Namespace + "/" + o.Metadata.Name
 }
 
 func (c Collection) with(query url.Values) string {
@@ -99,7 +83,7 @@ func (c Collection) each(ctx context.Context, query url.Values, opened func(*Bod
 	return "", c.Endpoint.Failure(err)
 }
 
-var errTooLarge = Explain(fmt.Errorf("an object is larger than the limit of %d MiB; check that the server is a Kubernetes API", LargestObject>>20))
+var errTooLarge = source.Explain(fmt.Errorf("an object is larger than the limit of %d MiB; check that the server is a Kubernetes API", LargestObject>>20))
 
 func readList(decoder *jsontext.Decoder, item func(raw []byte) error) (version string, err error) {
 	if open, err := decoder.ReadToken(); err != nil || open.Kind() != '{' {

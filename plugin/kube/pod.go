@@ -9,6 +9,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source"
 )
 
 // The labels by which Helm charts and kcp's operator mark their pods.
@@ -105,25 +107,25 @@ func CorePath(namespace, resource string) string {
 
 // Pods returns the pods that match a label selector, in the namespace that -n gave or in all.
 func (c *Cluster) Pods(selector string) Collection {
-	return Collection{Endpoint: c.Server(), Path: CorePath(c.Namespace, "pods"), Labels: selector}
+	return Collection{Endpoint: c.Server, Path: CorePath(c.Namespace, "pods"), Labels: selector}
 }
 
 // Proxy returns a pod's port through the API server's proxy, which reaches the pod's IP and passes on no credentials.
 func (c *Cluster) Proxy(p PodPort) Endpoint {
 	path := CorePath(p.Namespace, "pods/"+p.Name+":"+strconv.Itoa(p.Port)+"/proxy")
-	return c.Server().Sub(path).Needing(rightTo(path))
+	return c.Server.Sub(path).Needing(rightTo(path))
 }
 
 // Backends returns the running pods of a Service, each with the port that the Service's port leads to.
 func (c *Cluster) Backends(ctx context.Context, namespace, name, port string) ([]PodPort, error) {
 	service, err := Get[struct {
 		Spec corev1.ServiceSpec `json:"spec"`
-	}](ctx, c.Server(), CorePath(namespace, "services/"+url.PathEscape(name)))
+	}](ctx, c.Server, CorePath(namespace, "services/"+url.PathEscape(name)))
 	if err != nil {
 		return nil, err
 	}
 	if len(service.Spec.Selector) == 0 {
-		return nil, Absent("Service %s/%s selects no pods; name one with pod/NS/NAME:PORT", namespace, name)
+		return nil, source.Absent("Service %s/%s selects no pods; name one with pod/NS/NAME:PORT", namespace, name)
 	}
 	for _, p := range service.Spec.Ports {
 		if (p.Name == port || strconv.Itoa(int(p.Port)) == port) && p.TargetPort.String() != "0" {
@@ -131,7 +133,7 @@ func (c *Cluster) Backends(ctx context.Context, namespace, name, port string) ([
 			break
 		}
 	}
-	pods, err := List[Pod](ctx, Collection{Endpoint: c.Server(), Path: CorePath(namespace, "pods"), Labels: labels.Set(service.Spec.Selector).String()})
+	pods, err := List[Pod](ctx, Collection{Endpoint: c.Server, Path: CorePath(namespace, "pods"), Labels: labels.Set(service.Spec.Selector).String()})
 	var backends []PodPort
 	for _, pod := range pods {
 		if pod.Running() && pod.Port(port) > 0 {
@@ -139,7 +141,7 @@ func (c *Cluster) Backends(ctx context.Context, namespace, name, port string) ([
 		}
 	}
 	if err == nil && len(backends) == 0 {
-		err = Absent("Service %s/%s has no running pod with port %s; check `kubectl get endpointslices`", namespace, name, port)
+		err = source.Absent("Service %s/%s has no running pod with port %s; check `kubectl get endpointslices`", namespace, name, port)
 	}
 	return backends, err
 }

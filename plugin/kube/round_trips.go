@@ -12,7 +12,7 @@ const (
 	keptTrips = 64
 )
 
-// roundTrips judges a link by the answers to its probes.
+// roundTrips tells from the answers to its probes how slow a link is, and whether events are held up on it.
 type roundTrips struct {
 	// timely holds the last round trips within the tolerance, and late those since then that were not.
 	timely, late  []time.Duration

@@ -6,6 +6,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
+
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source"
 )
 
 // Schema is the OpenAPI schema of a kind.
@@ -38,7 +40,7 @@ func SchemaOf(ctx context.Context, e Endpoint, r Resource) (Schema, error) {
 			return Schema{root}, nil
 		}
 	}
-	return Schema{}, Absent("the OpenAPI of %s has no %s", e.Host(), r.Kind)
+	return Schema{}, source.Absent("the OpenAPI of %s has no %s", e.Host(), r.Kind)
 }
 
 // BuiltIn reports whether the kind is one of Kubernetes' own.

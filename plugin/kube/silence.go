@@ -10,6 +10,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source/clock"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source/lines"
 )
@@ -21,9 +22,9 @@ const (
 	unprobedSilence = 2 * time.Second
 )
 
-// guard tells an idle watch from one that went silent without closing. It opens a second,
+// detectSilence tells an idle watch from one that went silent without closing. It opens a second,
 // short watch from the same place: if that has news and the first has none, the first is stuck.
-func (s *Stream) guard(ctx context.Context, conn net.Conn, broke context.CancelCauseFunc) {
+func (s *Stream) detectSilence(ctx context.Context, conn net.Conn, broke context.CancelCauseFunc) {
 	// idleAt is when the watch was last known to have missed nothing.
 	for idleAt := s.Clock.Now(); ; {
 		last, silence := s.latest(), cmp.Or(s.Silence, usualSilence)
@@ -41,7 +42,7 @@ func (s *Stream) guard(ctx context.Context, conn net.Conn, broke context.CancelC
 		case !s.hasNews(ctx):
 			idleAt = now
 		case clock.Sleep(ctx, time.Second) && s.latest() == last:
-			broke(&Error{State: event.Unreachable, Detail: "the watch on " + s.Endpoint.Host() + " went silent", Since: idleAt})
+			broke(&source.Error{State: event.Unreachable, Detail: "the watch on " + s.Endpoint.Host() + " went silent", Since: idleAt})
 		}
 	}
 }
@@ -50,7 +51,7 @@ func (s *Stream) guard(ctx context.Context, conn net.Conn, broke context.CancelC
 func (s *Stream) hasNews(ctx context.Context) bool {
 	in, err := s.watch(ctx, url.Values{"timeoutSeconds": {"1"}})
 	if err != nil {
-		return Explain(err).Code == 0
+		return source.Explain(err).Code == 0
 	}
 	defer in.Close()
 	defer time.AfterFunc(2*time.Second, func() { in.Close() }).Stop()

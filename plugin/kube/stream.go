@@ -15,6 +15,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source/clock"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source/lines"
 )
@@ -82,31 +83,32 @@ func (s *Stream) Run(ctx context.Context) {
 	if s.Links != nil {
 		s.link = s.Links.use(ctx, s.Clock, s.Endpoint)
 	}
-	var backoff Backoff
+	var backoff source.Backoff
 	var broke error
-	for hasty := 0; ; {
+	for shortAttempts := 0; ; {
 		opened, err := s.attempt(ctx, broke)
 		if ctx.Err() != nil {
 			return
 		}
 		broke = err
-		hasty++
+		shortAttempts++
 		if !opened.IsZero() && s.Clock.Now().Sub(opened) > time.Second {
-			hasty, backoff = 0, Backoff{}
+			shortAttempts, backoff = 0, source.Backoff{}
 		}
 		// Servers end each watch after a while, and proxies cut connections. One that is back at once has lost nothing.
-		atOnce := !opened.IsZero() && hasty <= 2
-		s.broke(err, atOnce)
+		atOnce := !opened.IsZero() && shortAttempts <= 2
+		s.noteBreak(err, atOnce)
 		if !atOnce && !backoff.Wait(ctx, err) {
 			return
 		}
 	}
 }
 
-func (s *Stream) broke(err error, resumesAtOnce bool) {
+// noteBreak tells the handler since when events are missing. It reports a failure only if the break may lose some.
+func (s *Stream) noteBreak(err error, resumesAtOnce bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	now, e := s.Clock.Now(), Explain(err)
+	now, e := s.Clock.Now(), source.Explain(err)
 	status := s.link.status(now)
 	if needsList(e) && s.lostSince.IsZero() && s.last != nil {
 		s.lose(s.last.At) // the server could not keep this watch up to date, and does not say since when
@@ -124,7 +126,7 @@ func (s *Stream) broke(err error, resumesAtOnce bool) {
 }
 
 // needsList reports whether a server has said that it cannot resume from the resourceVersion given.
-func needsList(e *Error) bool {
+func needsList(e *source.Error) bool {
 	return e.Code == http.StatusGone || strings.Contains(e.Detail, "Too large resource version") // as after a restore from a backup
 }
 
@@ -136,7 +138,7 @@ func (s *Stream) lose(since time.Time) {
 }
 
 func (s *Stream) reportFailure(err error) {
-	dated := *Explain(err)
+	dated := *source.Explain(err)
 	if s.lists > 0 {
 		dated.Since = s.lostSince
 	}
@@ -153,8 +155,8 @@ func (s *Stream) attempt(ctx context.Context, broke error) (opened time.Time, er
 	defer context.AfterFunc(awake, func() { cancel(nil) })()
 	defer func() {
 		if pause, ok := errors.AsType[*clock.PauseError](context.Cause(awake)); ok {
-			err = &Error{State: event.Unreachable, Detail: pause.Error(), Since: pause.From}
-		} else if cause, ok := errors.AsType[*Error](context.Cause(ctx)); ok {
+			err = &source.Error{State: event.Unreachable, Detail: pause.Error(), Since: pause.From}
+		} else if cause, ok := errors.AsType[*source.Error](context.Cause(ctx)); ok {
 			err = cause
 		}
 	}()
@@ -169,7 +171,7 @@ func (s *Stream) attempt(ctx context.Context, broke error) (opened time.Time, er
 	defer supervisors.Wait()
 	defer cancel(nil)
 	supervisors.Go(func() { s.supervise(ctx, awake, opened, in.Skew(opened)) })
-	supervisors.Go(func() { s.guard(ctx, in.conn, cancel) })
+	supervisors.Go(func() { s.detectSilence(ctx, in.conn, cancel) })
 	return opened, s.read(awake, in)
 }
 
@@ -272,7 +274,7 @@ func (s *Stream) read(awake context.Context, in *Body) error {
 		if kind == "ERROR" {
 			status := gjson.Get(line, "object")
 			code := int(status.Get("code").Int())
-			return &Error{State: event.Unreachable, Code: code, Detail: fmt.Sprintf("the watch ended with %d %s: %s", code, http.StatusText(code), status.Get("message").Str)}
+			return &source.Error{State: event.Unreachable, Code: code, Detail: fmt.Sprintf("the watch ended with %d %s: %s", code, http.StatusText(code), status.Get("message").Str)}
 		}
 		s.take(kind, line, now)
 	}
@@ -282,7 +284,7 @@ func (s *Stream) read(awake context.Context, in *Body) error {
 	case err != nil:
 		return s.Endpoint.Failure(err)
 	}
-	return Explain(fmt.Errorf("%s closed the watch", s.Endpoint.Host()))
+	return source.Explain(fmt.Errorf("%s closed the watch", s.Endpoint.Host()))
 }
 
 func (s *Stream) take(kind, line string, now time.Time) {

@@ -6,21 +6,21 @@ import (
 	"time"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source"
 )
 
 var errInstanceMissing = errors.New("it has left /federate, as it is down or was removed; add match[]=up to the URL to tell which")
 
 // federation follows the instances of a live /federate, each as a target of its own.
 type federation struct {
-	env kube.Env
+	env source.Env
 	// skew is how far Prometheus's clock is ahead. It is measured once, so that it changes no time between samples.
 	skew      time.Duration
 	instances map[string]*followedInstance
 }
 
 type followedInstance struct {
-	source *kube.Source
+	reporter *source.Reporter
 	// scrapedAt is the time of the last scrape that was emitted, by Prometheus's clock.
 	scrapedAt   time.Time
 	notedMixing bool
@@ -39,10 +39,10 @@ func (f *federation) emit(instances []Instance, widened bool) {
 		switch {
 		case present[name]:
 		case tellsUp:
-			followed.source.Retire()
+			followed.reporter.Retire()
 			delete(f.instances, name)
 		default:
-			followed.source.Report(errInstanceMissing)
+			followed.reporter.Report(errInstanceMissing)
 		}
 	}
 }
@@ -51,11 +51,11 @@ func (f *federation) emit(instances []Instance, widened bool) {
 func (f *federation) emitInstance(instance Instance, widened bool) {
 	followed := f.instances[instance.Name]
 	if followed == nil {
-		followed = &followedInstance{source: f.env.Announce(event.Health{Area: instance.Area, Name: instance.Name})}
+		followed = &followedInstance{reporter: f.env.Announce(event.Health{Area: instance.Area, Name: instance.Name})}
 		f.instances[instance.Name] = followed
 	}
 	if instance.Down {
-		followed.source.Report(ErrInstanceDown)
+		followed.reporter.Report(ErrInstanceDown)
 		return
 	}
 	at, mixed := instance.scrapedAt()
@@ -68,18 +68,18 @@ func (f *federation) emitInstance(instance Instance, widened bool) {
 		f.env.Emit(event.Note{Area: instance.Area, Key: "timestamps " + instance.Name, Text: instance.Name +
 			": its counters have different timestamps, and rates use the commonest; narrow match[] to one endpoint for exact rates"})
 	}
-	followed.source.Report(nil)
+	followed.reporter.Report(nil)
 }
 
 // fail reports that no instance can be seen, as Prometheus cannot.
 func (f *federation) fail(err error) {
 	for _, followed := range f.instances {
-		followed.source.Report(err)
+		followed.reporter.Report(err)
 	}
 }
 
 func (f *federation) retire() {
 	for _, followed := range f.instances {
-		followed.source.Retire()
+		followed.reporter.Retire()
 	}
 }

@@ -7,7 +7,9 @@ import (
 	"time"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kcp"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source/task"
 )
 
@@ -16,7 +18,7 @@ const shardsEvery = 30 * time.Second
 
 // KCP scrapes every shard and the front-proxy: replica by replica where the host cluster has
 // their pods, and at their URLs otherwise.
-func (s *Scraper) KCP(k *kube.KCP) func(context.Context) {
+func (s *Scraper) KCP(k *kcp.KCP) func(context.Context) {
 	f := &kcpFinder{kcp: k, pool: Pool{Scraper: s}, awaitsPods: k.HostCluster != nil}
 	f.listing = s.Announce(event.Health{Area: event.AreaMetrics, Name: "kcp shards", Helper: true, Optional: true})
 	runs := []func(context.Context){f.followShards}
@@ -31,8 +33,8 @@ func (s *Scraper) KCP(k *kube.KCP) func(context.Context) {
 }
 
 type kcpFinder struct {
-	kcp             *kube.KCP
-	listing, search *kube.Source
+	kcp             *kcp.KCP
+	listing, search *source.Reporter
 
 	mu         sync.Mutex
 	pool       Pool
@@ -47,7 +49,7 @@ func (f *kcpFinder) followShards(ctx context.Context) {
 
 func (f *kcpFinder) listShards(ctx context.Context) error {
 	shards, err := f.kcp.Shards(ctx)
-	if !kube.Is(err, event.Absent) {
+	if !source.Is(err, event.Absent) {
 		f.update(ctx, func() { f.byURL = f.urlTargets(shards) })
 	}
 	return err
@@ -55,7 +57,7 @@ func (f *kcpFinder) listShards(ctx context.Context) error {
 
 func (f *kcpFinder) followPods(ctx context.Context) {
 	host := f.kcp.HostCluster
-	kube.Mirror(ctx, f.pool.Env, host.Pods(knownPods), func(err error) {
+	kube.Mirror(ctx, f.pool.Env, host.Pods(knownPods()), func(err error) {
 		f.update(ctx, func() { f.awaitsPods = false })
 		f.search.Report(err)
 	}, func(pods []kube.Pod) {
@@ -76,12 +78,12 @@ func (f *kcpFinder) update(ctx context.Context, change func()) {
 	f.pool.Set(ctx, targets)
 }
 
-func (f *kcpFinder) urlTargets(shards []kube.Shard) []Target {
+func (f *kcpFinder) urlTargets(shards []kcp.Shard) []Target {
 	if len(shards) == 0 {
 		// Without the right to list shards, the context's server still leads to the root shard.
-		var root kube.Shard
-		root.Metadata.Name, root.Spec.BaseURL = kube.RootWorkspace, f.kcp.URL
-		shards = []kube.Shard{root}
+		var root kcp.Shard
+		root.Metadata.Name, root.Spec.BaseURL = kcp.RootWorkspace, f.kcp.URL
+		shards = []kcp.Shard{root}
 	}
 	proxy := event.Target{Area: event.AreaMetrics, Name: string(event.FrontProxy), Kind: event.FrontProxy, Group: string(event.FrontProxy)}
 	targets := []Target{{Target: proxy, Routes: Via(f.kcp.Sub("/metrics")), Guess: true}}
@@ -97,12 +99,15 @@ func (f *kcpFinder) urlTargets(shards []kube.Shard) []Target {
 	return targets
 }
 
-func (f *kcpFinder) routes(ctx context.Context, shard kube.Shard, only bool) ([]kube.Endpoint, error) {
+func (f *kcpFinder) routes(ctx context.Context, shard kcp.Shard, only bool) ([]kube.Endpoint, error) {
 	var base kube.Endpoint
 	var err error
 	if own := f.kcp.ShardContexts[shard.Metadata.Name]; own != nil {
-		base = own.Endpoint
-	} else if base, err = f.kcp.Reach(ctx, shard.Spec.BaseURL); err != nil && !only {
+		base = kcp.Base(own)
+	} else {
+		base, err = f.kcp.Reach(ctx, shard.Spec.BaseURL)
+	}
+	if err != nil && !only {
 		return nil, err
 	}
 	var routes []kube.Endpoint
@@ -113,7 +118,7 @@ func (f *kcpFinder) routes(ctx context.Context, shard kube.Shard, only bool) ([]
 	case base.URL == f.kcp.URL:
 	case only:
 		routes = append(routes, shardRoutes(f.kcp.Endpoint)...)
-	case shard.Metadata.Name == kube.RootWorkspace:
+	case shard.Metadata.Name == kcp.RootWorkspace:
 		routes = append(routes, shardRoutes(f.kcp.Endpoint)[1]) // a front-proxy passes this one to the root shard
 	}
 	return routes, nil
@@ -121,7 +126,7 @@ func (f *kcpFinder) routes(ctx context.Context, shard kube.Shard, only bool) ([]
 
 // shardRoutes returns a shard's /metrics, which kcp before v0.32 opens to non-admins only below /clusters/root.
 func shardRoutes(base kube.Endpoint) []kube.Endpoint {
-	base = base.GrantedIn(kube.RootWorkspace).Needing(event.Right{Verbs: []string{"get"}, URL: "/metrics"})
+	base = base.GrantedIn(kcp.RootWorkspace).Needing(event.Right{Verbs: []string{"get"}, URL: "/metrics"})
 	return metricsOf(base, base.Sub("/clusters/root"))
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/common/expfmt"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/syncer"
 )
 
 // errOtherKind says that a guessed target answered, and is another program.
@@ -27,9 +28,11 @@ func KindOf(text []byte) event.Kind {
 		return ""
 	case has("proxy_request_duration_seconds") || has("kcp_backend_") || has("kcp_indexed_logicalclusters") && !has("kcp_logicalcluster_count"):
 		return event.FrontProxy
-	case bytes.Contains(text, []byte(`controller="syncagent-`)):
-		return event.Agent
-	case has("etcd_server_"):
+	}
+	if kind := syncerKindOf(text); kind != "" {
+		return kind
+	}
+	if has("etcd_server_") {
 		return event.Etcd
 	}
 	return ""
@@ -37,8 +40,9 @@ func KindOf(text []byte) event.Kind {
 
 // tellsKind reports whether KindOf needs a family.
 func tellsKind(family string) bool {
-	prefixes := []string{"apiserver_request_total", "kcp_", "proxy_request_duration_seconds", "controller_runtime_reconcile_total", "etcd_server_"}
-	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(family, prefix) })
+	prefixes := []string{"apiserver_request_total", "kcp_", "proxy_request_duration_seconds", "etcd_server_"}
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(family, prefix) }) ||
+		slices.ContainsFunc(scrapedSyncers(), func(s syncer.Syncer) bool { return strings.HasPrefix(family, s.Metrics.MarkerFamily) })
 }
 
 // kindOfFamilies is KindOf for a scrape that is parsed already.

@@ -4,29 +4,27 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kcp"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source"
 )
 
-// knownPods selects the pods of kcp and of api-syncagent.
-const knownPods = kube.NameLabel + " in (kcp,shard,proxy,cache,kcp-api-syncagent,api-syncagent)"
-
-// Agents scrapes the api-syncagent pods of a service cluster.
-func (s *Scraper) Agents(in *kube.Cluster) func(context.Context) {
+// SyncerPods scrapes the pods of the known syncers in a service cluster.
+func (s *Scraper) SyncerPods(in *kube.Cluster) func(context.Context) {
 	health := event.Health{Area: event.AreaMetrics, Name: "pods in " + in.Name(), Helper: true, Optional: true}
-	return s.Pods(s.Announce(health), in.Pods(knownPods), func(pods []kube.Pod) ([]Target, error) {
-		targets := slices.DeleteFunc(podTargets(nil, in, pods), func(t Target) bool { return t.Kind != event.Agent })
+	return s.Pods(s.Announce(health), in.Pods(knownPods()), func(pods []kube.Pod) ([]Target, error) {
+		targets := podTargets(nil, in, slices.DeleteFunc(pods, func(pod kube.Pod) bool { return syncerOf(pod) == nil }))
 		if len(targets) == 0 {
-			return nil, kube.Absent("no api-syncagent pod was found; give its /metrics with --target")
+			return nil, source.Absent("no %s pod was found; give its /metrics with --target", syncerNames())
 		}
 		return targets, nil
 	})
 }
 
 // Pods scrapes the targets that find makes of a changing set of pods. Its error is the search's state.
-func (s *Scraper) Pods(search *kube.Source, pods kube.Collection, find func([]kube.Pod) ([]Target, error)) func(context.Context) {
+func (s *Scraper) Pods(search *source.Reporter, pods kube.Collection, find func([]kube.Pod) ([]Target, error)) func(context.Context) {
 	return func(ctx context.Context) {
 		pool := Pool{Scraper: s}
 		defer pool.Wait()
@@ -38,8 +36,8 @@ func (s *Scraper) Pods(search *kube.Source, pods kube.Collection, find func([]ku
 	}
 }
 
-// podTargets returns a target for each running pod of kcp or api-syncagent.
-func podTargets(k *kube.KCP, in *kube.Cluster, pods []kube.Pod) []Target {
+// podTargets returns a target for each running pod of kcp or of a syncer.
+func podTargets(k *kcp.KCP, in *kube.Cluster, pods []kube.Pod) []Target {
 	var targets []Target
 	for _, pod := range pods {
 		t := podTarget(k, in, pod)
@@ -57,25 +55,22 @@ func podTargets(k *kube.KCP, in *kube.Cluster, pods []kube.Pod) []Target {
 	return targets
 }
 
-func podTarget(k *kube.KCP, in *kube.Cluster, pod kube.Pod) Target {
-	shard := kube.ShardOf(pod)
+func podTarget(k *kcp.KCP, in *kube.Cluster, pod kube.Pod) Target {
+	shard := kcp.ShardOf(pod)
 	secure := func(ctx context.Context) ([]kube.Endpoint, error) {
-		ways := k.ForwardTLS(ctx, in, pod.At(kube.SecurePort(pod)), shard)
+		ways := k.ForwardTLS(ctx, in, pod.At(kcp.SecurePort(pod)), shard)
 		if shard != "" {
 			return shardRoutes(ways[0]), nil
 		}
 		return metricsOf(ways...), nil
 	}
 	var t Target
+	metrics := syncerOf(pod)
 	switch component := pod.Metadata.Labels[kube.ComponentLabel]; {
-	case strings.HasSuffix(pod.Metadata.Labels[kube.NameLabel], "api-syncagent"):
-		t.Kind, t.Group = event.Agent, "api-syncagent/"+in.Name()
-		ports := []int{8085, 8080} // the latter in v0.1
-		if port := pod.FlagPort("--metrics-address"); port > 0 {
-			ports = []int{port}
-		}
+	case metrics != nil:
+		t.Kind, t.Group = metrics.Kind, string(metrics.Kind)+"/"+in.Name()
 		var routes []kube.Endpoint
-		for _, port := range ports {
+		for _, port := range metrics.Ports(pod) {
 			routes = append(routes, in.Forward(pod.At(port)))
 		}
 		t.Routes = Via(metricsOf(routes...)...)

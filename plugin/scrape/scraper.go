@@ -9,6 +9,7 @@ import (
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source/task"
 )
 
@@ -17,16 +18,14 @@ var ErrFinished = errors.New("the run is over")
 
 // Scraper reads targets.
 type Scraper struct {
-	kube.Env
+	source.Env
 	Interval time.Duration
 	// Timeout is for targets that belong to no context. 0 is the usual one.
 	Timeout time.Duration
-	// Keep selects the families to parse. Nil keeps all.
-	Keep func(family string) bool
+	// Demand selects the families to parse.
+	Demand *Demand
 	// Raw leaves families without a TYPE line untyped.
 	Raw bool
-	// Widen, if not nil, ends when every family is wanted after all.
-	Widen context.Context
 	// Slots, if not nil, bounds the scrapes that run at once to its capacity.
 	Slots chan struct{}
 	// Steady targets hold only gauges, so they get no early second scrape and no last one.
@@ -38,8 +37,9 @@ type Target struct {
 	event.Target
 	// Routes returns the ways to reach it, best first.
 	Routes func(context.Context) ([]kube.Endpoint, error)
-	// Address is where Routes lead, if that can change under one name. A pool then starts the target anew.
+	// Address or Pod is where Routes lead, if that can change under one name. A pool then starts the target anew.
 	Address string
+	Pod     kube.PodPort
 	// Image tells its version, if it is a pod.
 	Image string
 	// Hint is added to a failure to connect.
@@ -62,6 +62,7 @@ type Pool struct {
 type poolKey struct {
 	target  event.Target
 	address string
+	pod     kube.PodPort
 }
 
 // Set makes these the targets that are scraped.
@@ -69,7 +70,7 @@ func (p *Pool) Set(ctx context.Context, targets []Target) {
 	keys := make([]poolKey, len(targets))
 	byKey := make(map[poolKey]Target, len(targets))
 	for i, t := range targets {
-		keys[i] = poolKey{t.Target, t.Address}
+		keys[i] = poolKey{t.Target, t.Address, t.Pod}
 		byKey[keys[i]] = t
 	}
 	p.tasks.Keep(ctx, keys, func(key poolKey) func(context.Context) { return p.Start(byKey[key]) })
@@ -83,11 +84,9 @@ func (s *Scraper) Start(t Target) func(context.Context) {
 	if t.Image != "" {
 		s.Emit(event.Label{Key: "image." + t.Group, Value: t.Image})
 	}
-	l := &loop{Scraper: s, target: t, source: s.Announce(event.Health{Area: t.Area, Name: t.Name})}
+	l := &loop{Scraper: s, target: t, reporter: s.Announce(event.Health{Area: t.Area, Name: t.Name})}
 	return l.run
 }
-
-func (s *Scraper) widened() bool { return s.Widen != nil && s.Widen.Err() != nil }
 
 // metricsOf returns the /metrics of each endpoint.
 func metricsOf(endpoints ...kube.Endpoint) []kube.Endpoint {

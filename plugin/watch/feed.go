@@ -7,12 +7,12 @@ import (
 	"time"
 
 	"github.com/tidwall/gjson"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kcp"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/match"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/syncer/syncagent"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source"
 )
 
 // catchUp is how long events count as late after a reader had to wait for the queue.
@@ -21,6 +21,7 @@ const catchUp = time.Second
 // feed carries one side of one resource to its matcher. It is a kube.Handler.
 type feed struct {
 	queue  *queue
+	links  *kube.Links
 	health event.Health
 	// locate finds the server, and the resource on it.
 	locate func(context.Context) (kube.Endpoint, kube.Resource, error)
@@ -40,11 +41,11 @@ type feed struct {
 	behindSince, behindUntil time.Time
 }
 
-func (w *Watcher) shardFeed(m *match.Matcher, title string, e export, url string, kind func(context.Context) (kube.Kind, error)) *feed {
+func (w *Watcher) shardFeed(m *match.Matcher, title string, e kcp.Export, url string, kind func(context.Context) (kube.Kind, error)) *feed {
 	return &feed{
-		queue: w.queue, health: event.Health{Area: event.AreaSync, Name: title, Shard: w.shardName(url)},
+		queue: w.queue, links: &w.links, health: event.Health{Area: event.AreaSync, Name: title, Shard: w.KCP.ShardName(url)},
 		locate: func(ctx context.Context) (kube.Endpoint, kube.Resource, error) {
-			endpoint, reachErr := w.reach(ctx, e, url)
+			endpoint, reachErr := w.routes.Reach(ctx, e, url)
 			kind, kindErr := kind(ctx)
 			if err := cmp.Or(reachErr, kindErr); err != nil {
 				return endpoint, kube.Resource{}, err
@@ -61,10 +62,10 @@ func (w *Watcher) shardFeed(m *match.Matcher, title string, e export, url string
 
 func (w *Watcher) serviceFeed(m *match.Matcher, title string, index int, kind kube.Kind) *feed {
 	return &feed{
-		queue: w.queue, health: event.Health{Area: event.AreaSync, Name: title, Helper: true}, // copies alone tell nothing
+		queue: w.queue, links: &w.links, health: event.Health{Area: event.AreaSync, Name: title, Helper: true}, // copies give no sample without their origins
 		locate: func(ctx context.Context) (kube.Endpoint, kube.Resource, error) {
-			resource, err := kube.Resolve(ctx, w.Services[index].Server(), kind)
-			return w.Services[index].Server(), resource, err
+			resource, err := kube.Resolve(ctx, w.Services[index].Server, kind)
+			return w.Services[index].Server, resource, err
 		},
 		caughtUp: func(now time.Time, skew time.Duration) { m.ServiceCaughtUp(index, now, skew) },
 		saw:      func(seen match.Observation, now match.Moment) { m.SawCopy(index, seen, now) },
@@ -75,20 +76,21 @@ func (w *Watcher) serviceFeed(m *match.Matcher, title string, index int, kind ku
 
 // start announces the feed, and returns the function that runs it.
 func (f *feed) start(d match.Digester) func(context.Context) {
-	source := f.queue.Announce(f.health)
+	reporter := f.queue.Announce(f.health)
 	// A report goes through the queue, so that OK comes after what was listed.
 	report := func(err error) {
-		err = kube.Expected(err) // it is exported
-		f.queue.do(func(time.Time) { source.Report(err) })
+		err = source.Expected(err) // the export says that the resource exists
+		f.queue.do(func(time.Time) { reporter.Report(err) })
 	}
 	return func(ctx context.Context) {
-		defer f.retire(ctx, source)
+		defer f.retire(ctx, reporter)
 		var c kube.Collection
 		var resource kube.Resource
-		if !kube.Retry(ctx, report, func() (err error) {
+		located := source.Retry(ctx, report, func() (err error) {
 			c.Endpoint, resource, err = f.locate(ctx)
 			return err
-		}) {
+		})
+		if !located {
 			return
 		}
 		c.Path, d.StatusGoesDown = resource.Path, !resource.HasStatus
@@ -96,7 +98,7 @@ func (f *feed) start(d match.Digester) func(context.Context) {
 			c.Labels, f.schema = d.Syncer.PairingLabel, schemaReader(ctx, c.Endpoint, resource)
 		}
 		f.listing, f.watching, f.resource = d, d, resource.Name()
-		(&kube.Stream{Collection: c, Clock: f.queue.Clock, Handler: f, Report: report, Links: f.queue.Links, Measured: source.Measured}).Run(ctx)
+		(&kube.Stream{Collection: c, Clock: f.queue.Clock, Handler: f, Report: report, Links: f.links, Measured: reporter.Measured}).Run(ctx)
 	}
 }
 
@@ -118,15 +120,16 @@ func schemaReader(ctx context.Context, e kube.Endpoint, resource kube.Resource) 
 	}
 }
 
-func (f *feed) retire(ctx context.Context, source *kube.Source) {
+func (f *feed) retire(ctx context.Context, reporter *source.Reporter) {
 	done := make(chan struct{})
 	f.queue.do(func(at time.Time) {
 		defer close(done)
-		if source.Close(ctx) {
+		removed := reporter.Close(ctx)
+		if removed {
 			f.lost(at)
 		}
 	})
-	<-done // its successor has the same name
+	<-done // a feed that replaces this one has the same name, so it must be announced after this one is retired
 }
 
 func (f *feed) Item(raw []byte) error {
@@ -184,25 +187,4 @@ func (f *feed) momentOf(a kube.Arrival) match.Moment {
 		return match.Between(f.behindSince, a.At, event.SeenLate)
 	}
 	return match.At(a.At)
-}
-
-// followNamespaces tells a matcher which services' filters refuse each namespace of a shard.
-func (w *Watcher) followNamespaces(name, url string, e export, m *match.Matcher, filters syncagent.Filters) func(context.Context) {
-	source := w.Announce(event.Health{Area: event.AreaSync, Name: name, Shard: w.shardName(url), Helper: true, Configuration: true})
-	judge := func(objects []kube.Object) (namespaces []match.Namespace) {
-		for _, o := range objects {
-			meta := o.Metadata
-			namespaces = append(namespaces, match.Namespace{
-				Cluster: meta.Annotations[kube.ClusterAnnotation], Name: meta.Name, RefusedBy: filters.RefusalsOfNamespace(labels.Set(meta.Labels)),
-			})
-		}
-		return namespaces
-	}
-	return func(ctx context.Context) {
-		defer source.Close(ctx)
-		followIn(ctx, w, e, url, "/api/v1/namespaces", source, func(u kube.Update[kube.Object]) {
-			present, gone := judge(u.Items), judge(u.Removed)
-			w.queue.do(func(at time.Time) { m.SawNamespaces(present, gone, at) })
-		})
-	}
 }

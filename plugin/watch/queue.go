@@ -6,8 +6,9 @@ import (
 	"time"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kcp"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/match"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source/clock"
 )
 
@@ -19,29 +20,28 @@ const (
 
 // queue runs all the work on the matchers, in order, on one goroutine. Readers only stamp and hand over.
 type queue struct {
-	kube.Env
+	source.Env
 	work chan func()
 	// The rest belongs to that goroutine.
 	matchers map[*match.Matcher]bool
 	// shards holds the virtual workspace through which each workspace is bound to an export.
 	shards map[boundWorkspace]string
-	lastID uint64
 }
 
-func newQueue(env kube.Env) *queue {
+func newQueue(env source.Env) *queue {
 	return &queue{Env: env, work: make(chan func(), queueLength), matchers: map[*match.Matcher]bool{}, shards: map[boundWorkspace]string{}}
 }
 
 type boundWorkspace struct {
-	export  Ref
+	export  kcp.Ref
 	cluster string
 }
 
-// bind takes the virtual workspace of a workspace, or "" if it is no longer bound.
-func (q *queue) bind(w boundWorkspace, url string) {
+// bind notes that a workspace is bound through the virtual workspace at url, or that it no longer is.
+func (q *queue) bind(w boundWorkspace, url string, bound bool) {
 	q.do(func(at time.Time) {
 		q.shards[w] = url
-		if url == "" {
+		if !bound {
 			delete(q.shards, w)
 		}
 		for m := range q.matchers {
@@ -90,10 +90,4 @@ func (q *queue) tick(at time.Time) {
 	for m := range q.matchers {
 		m.Tick(at)
 	}
-}
-
-// nextID counts in odd numbers. The even ones are for logs that are followed in the same run.
-func (q *queue) nextID() uint64 {
-	q.lastID++
-	return 2*q.lastID - 1
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/match"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source/clock"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/syncer/syncagent"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/syncer/syncagent/agenttest"
@@ -15,7 +16,7 @@ import (
 
 func TestFallingBehindIsToldAndGivesNoSample(t *testing.T) {
 	notes := make(chan event.Note, 2)
-	q := newQueue(kube.Env{Clock: clock.New(t.Context()), Sink: func(_ time.Time, e event.Event) { notes <- e.(event.Note) }})
+	q := newQueue(source.Env{Clock: clock.New(t.Context()), Sink: func(_ time.Time, e event.Event) { notes <- e.(event.Note) }})
 	at, late := q.Clock.Now(), 0
 	f := &feed{queue: q, watching: match.Digester{Syncer: syncagent.Syncer(nil)}, saw: func(_ match.Observation, now match.Moment) {
 		if now != match.At(at) {

@@ -1,64 +1,92 @@
-// Package watch measures api-syncagent's latency. It watches the synced objects in kcp and in
-// each service cluster, and times both with one clock. docs/latency.md gives the rules.
+// Package watch carries watches to the matcher. For each resource of each export it watches the origins in kcp
+// and the copies in each service cluster, and stamps both with one clock. docs/latency.md gives the rules.
 package watch
 
 import (
 	"context"
+	"strings"
 	"sync"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kcp"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source/task"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/syncer/syncagent"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/syncer"
 )
 
-// Watcher follows exports and the service clusters that serve them.
+// Watcher is the source that times syncers by watching their objects.
 type Watcher struct {
-	kube.Env
-	KCP      *kube.KCP
+	source.Env
+	KCP      *kcp.KCP
 	Services []*kube.Cluster
 	// Exports are those to follow. Without any, they are searched for.
-	Exports []Ref
-	Paths   *kube.Paths
+	Exports []kcp.Ref
+	Paths   *kcp.Paths
+	// Syncers must have one with Objects. Those without are ignored.
+	Syncers []syncer.Syncer
+	// Trace is as in match.Config.
+	Trace func(message string, keysAndValues ...any)
 
-	queue      *queue
-	workspaces *workspaces
-	routes     routes
+	queue    *queue
+	links    kube.Links
+	routes   *kcp.Routes
+	bindings *kcp.Bindings
+	syncers  []*watchedSyncer
 
-	mu        sync.Mutex
-	providers map[string]*provider
-	// published holds each service's PublishedResources, and heard those that have answered or failed.
-	published [][]syncagent.Published
-	heard     map[int]bool
+	// mu guards the rest, and the syncers' catalogs.
+	mu      sync.Mutex
+	exports []kcp.Export
+	// awaited holds the watches of publications that have neither answered nor failed. Nothing is planned while there are any.
+	awaited   map[publicationsKey]bool
 	resources map[resourceKey]*resource
 	// secrets holds the resources that are known to be Secrets.
 	secrets map[string]bool
-	notes   map[string]string
-	tasks   task.Set[string]
+	// notes holds the last text of each note.
+	notes map[string]string
+	// settings holds each different syncer.Settings seen so far, so that a task's key can name one by its index.
+	settings []syncer.Settings
+	tasks    task.Set[taskKey]
 }
 
-// Start announces the watcher, and returns the function that runs it until its context ends.
+// watchedSyncer is a syncer, with what the service clusters publish through it.
+type watchedSyncer struct {
+	syncer.Objects
+	name    string
+	catalog syncer.Catalog
+}
+
+type publicationsKey struct {
+	syncer  *watchedSyncer
+	service int
+}
+
+// Start implements source.Source.
 func (w *Watcher) Start() func(context.Context) {
 	w.queue = newQueue(w.Env)
-	w.workspaces = &workspaces{Env: w.Env, paths: w.Paths, bound: map[string]map[binding]bool{}}
-	w.providers, w.resources = map[string]*provider{}, map[resourceKey]*resource{}
-	w.published, w.heard = make([][]syncagent.Published, len(w.Services)), map[int]bool{}
+	w.routes = &kcp.Routes{KCP: w.KCP}
+	w.bindings = &kcp.Bindings{Env: w.Env, Routes: w.routes, Paths: w.Paths}
+	w.awaited, w.resources = map[publicationsKey]bool{}, map[resourceKey]*resource{}
 	w.secrets, w.notes = map[string]bool{}, map[string]string{}
 
 	runs := []func(context.Context){w.queue.ticks}
-	for i := range w.Services {
-		runs = append(runs, w.followPublished(i))
+	var names []string
+	for _, s := range w.Syncers {
+		if s.Objects == nil {
+			continue
+		}
+		watched := &watchedSyncer{Objects: s.Objects, name: s.Name, catalog: s.Objects.NewCatalog(w.Services)}
+		w.syncers, names = append(w.syncers, watched), append(names, s.Name)
+		for i := range w.Services {
+			runs = append(runs, w.followPublications(watched, i))
+		}
 	}
-	named := map[string][]string{}
-	for _, ref := range w.Exports {
-		named[ref.Workspace] = append(named[ref.Workspace], ref.Name)
+	exports := &kcp.Exports{
+		Env: w.Env, KCP: w.KCP, Named: w.Exports, SyncerNames: strings.Join(names, " or "),
+		IsServed: func(export kube.Meta) bool { return w.syncerOf(export) != nil },
+		Changed:  func(ctx context.Context, all []kcp.Export) { w.replan(ctx, func() { w.exports = all }) },
 	}
-	for workspace, names := range named {
-		runs = append(runs, w.followProvider(workspace, names))
-	}
-	if len(named) == 0 {
-		runs = append(runs, w.findExports())
-	}
+	runs = append(runs, exports.Start())
 	return func(ctx context.Context) {
 		var worker sync.WaitGroup
 		worker.Go(w.queue.run)
@@ -69,18 +97,34 @@ func (w *Watcher) Start() func(context.Context) {
 	}
 }
 
-func (w *Watcher) followPublished(index int) func(context.Context) {
-	service := w.Services[index]
-	source := w.Announce(event.Health{Area: event.AreaSync, Name: "PublishedResources in " + service.Name(), Helper: true, Configuration: true})
+// syncerOf returns the syncer that serves an export, or nil.
+func (w *Watcher) syncerOf(export kube.Meta) *watchedSyncer {
+	for _, s := range w.syncers {
+		if s.AgentOf(export) != "" {
+			return s
+		}
+	}
+	return nil
+}
+
+// followPublications announces the watch of one syncer's publications in one service cluster, and returns the function that runs it.
+func (w *Watcher) followPublications(s *watchedSyncer, service int) func(context.Context) {
+	key := publicationsKey{s, service}
+	w.awaited[key] = true
+	reporter := w.Announce(event.Health{Area: event.AreaSync, Name: s.PublicationKind() + "s in " + w.Services[service].Name(), Helper: true, Configuration: true})
 	return func(ctx context.Context) {
-		kube.Mirror(ctx, w.Env, kube.Collection{Endpoint: service.Server(), Path: syncagent.PublishedPath}, func(err error) {
-			w.replan(ctx, func() { w.heard[index] = true })
-			if kube.Is(err, event.Absent) {
-				err = kube.Absent("there are none, so api-syncagent does not run there; check --service-context")
+		report := func(err error) {
+			w.replan(ctx, func() { delete(w.awaited, key) })
+			if source.Is(err, event.Absent) {
+				err = source.Absent("there are none, so %s does not run there; check --service-context", s.name)
 			}
-			source.Report(err)
-		}, func(all []syncagent.Published) {
-			w.replan(ctx, func() { w.published[index], w.heard[index] = all, true })
+			reporter.Report(err)
+		}
+		s.catalog.Follow(ctx, w.Env, service, report, func(change func()) {
+			w.replan(ctx, func() {
+				change()
+				delete(w.awaited, key)
+			})
 		})
 	}
 }

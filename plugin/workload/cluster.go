@@ -5,53 +5,54 @@ import (
 	"context"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kcp"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/scrape"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source/task"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/syncer"
 )
 
-// Cluster reads one service cluster.
+// Cluster reads one service cluster. Each of its Start methods is a source.Func for one area.
 type Cluster struct {
 	*kube.Cluster
 	// Scraper holds the settings for kubelets, Karpenter and Karmada.
 	Scraper scrape.Scraper
 	// Paths may be nil.
-	Paths *kube.Paths
+	Paths *kcp.Paths
+	// Syncers tell which workspace a namespace belongs to.
+	Syncers []syncer.Syncer
+
+	pods podWatch
 }
 
-func (c Cluster) announce(area event.Area, what string, optional bool) *kube.Source {
+func (c *Cluster) announce(area event.Area, what string, optional bool) *source.Reporter {
 	return c.Scraper.Announce(event.Health{Area: area, Name: what + " in " + c.Name(), Optional: optional, Helper: optional})
 }
 
-// Start announces the sources of an area, and returns the function that runs them.
-func (c Cluster) Start(area event.Area) func(context.Context) {
-	pods := func(optional bool) func(context.Context) {
-		source := c.announce(area, "pods", optional)
-		return func(ctx context.Context) { c.followPods(ctx, source, func(event.Inventory[event.Pod]) {}) }
-	}
-	switch area {
-	case event.AreaPods:
-		return task.All(pods(false), c.nodes(area, true), c.namespaces(area))
-	case event.AreaVolumes:
-		return task.All(c.volumes(), c.namespaces(area))
-	case event.AreaNodes:
-		return task.All(c.nodes(area, false), pods(true), c.karpenter())
-	default:
-		return c.karmada()
-	}
+// StartPods reads pods, with the nodes and workspaces that they belong to.
+func (c *Cluster) StartPods() func(context.Context) {
+	return task.All(c.allPods(event.AreaPods, false), c.nodes(event.AreaPods, true), c.namespaces(event.AreaPods))
+}
+
+// StartVolumes reads the usage of volumes, with the workspaces that they belong to.
+func (c *Cluster) StartVolumes() func(context.Context) {
+	return task.All(c.volumes(), c.namespaces(event.AreaVolumes))
+}
+
+// StartNodes reads nodes, with their pods and Karpenter's metrics.
+func (c *Cluster) StartNodes() func(context.Context) {
+	return task.All(c.nodes(event.AreaNodes, false), c.allPods(event.AreaNodes, true), c.karpenter())
 }
 
 // inventory turns an update into an event.
-func inventory[T any, E interface {
-	event.Pod | event.Node | event.Namespace
-	Key() string
-}](service string, u kube.Update[T], summary func(T) E) event.Inventory[E] {
-	e := event.Inventory[E]{Service: service, Whole: u.Whole, Items: make([]E, len(u.Items))}
-	for i, item := range u.Items {
-		e.Items[i] = summary(item)
-	}
+func inventory[T interface {
+	event.Pod | event.Node
+	kube.Keyed
+}](service string, u kube.Update[T]) event.Inventory[T] {
+	e := event.Inventory[T]{Service: service, Whole: u.Whole, Items: u.Items}
 	for _, item := range u.Removed {
-		e.Removed = append(e.Removed, summary(item).Key())
+		e.Removed = append(e.Removed, item.Key())
 	}
 	return e
 }

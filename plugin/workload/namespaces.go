@@ -9,38 +9,35 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/match"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/syncer/syncagent"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/syncer"
 )
 
 const (
-	// locator is how the older syncer marks a namespace.
-	locator = "kcp.io/namespace-locator"
 	// namespacesEvery is how often the owners of namespaces are worked out again.
 	namespacesEvery = time.Minute
 	// mixed stands for a namespace that holds objects of several workspaces.
 	mixed = "*"
 )
 
-// namespaces ties namespaces to workspaces: by the older syncer's locator, or by the copies that api-syncagent put there.
-func (c Cluster) namespaces(area event.Area) func(context.Context) {
-	source := c.announce(area, "workspaces of namespaces", true)
+// namespaces ties namespaces to workspaces: by what a syncer wrote on the namespace, or by the copies that it put there.
+func (c *Cluster) namespaces(area event.Area) func(context.Context) {
+	reporter := c.announce(area, "workspaces of namespaces", true)
 	return func(ctx context.Context) {
 		asked := map[string]bool{}
-		source.Poll(ctx, namespacesEvery, func() error {
+		reporter.Poll(ctx, namespacesEvery, func() error {
 			owners := map[string]string{}
-			err := cmp.Or(c.located(ctx, owners), c.copied(ctx, owners))
+			err := cmp.Or(c.ownersByNamespace(ctx, owners), c.ownersByCopies(ctx, owners))
 			e := event.Inventory[event.Namespace]{Service: c.Name(), Whole: true}
 			for _, name := range slices.Sorted(maps.Keys(owners)) {
 				cluster := strings.TrimPrefix(owners[name], mixed)
 				if cluster != "" {
 					e.Items = append(e.Items, event.Namespace{Name: name, Cluster: cluster})
 				} else if event.IsClusterID(name) && owners[name] != mixed {
-					cluster = name // it is one if kcp knows it
+					cluster = name // it looks like a logical cluster, and is one if kcp has a path for it
 				}
 				if c.Paths != nil && cluster != "" && !asked[cluster] {
 					asked[cluster] = true
@@ -53,42 +50,55 @@ func (c Cluster) namespaces(area event.Area) func(context.Context) {
 	}
 }
 
-func (c Cluster) located(ctx context.Context, owners map[string]string) error {
+// ownersByNamespace adds every namespace, with the logical cluster that a syncer has named on it, or "".
+func (c *Cluster) ownersByNamespace(ctx context.Context, owners map[string]string) error {
 	var namespaces []kube.Object
 	var err error
 	if c.Namespace == "" {
-		namespaces, err = kube.List[kube.Object](ctx, kube.Collection{Endpoint: c.Server(), Path: "/api/v1/namespaces"})
+		namespaces, err = kube.List[kube.Object](ctx, kube.Collection{Endpoint: c.Server, Path: "/api/v1/namespaces"})
 	} else {
 		namespaces = make([]kube.Object, 1)
-		namespaces[0], err = kube.Get[kube.Object](ctx, c.Server(), "/api/v1/namespaces/"+url.PathEscape(c.Namespace))
+		namespaces[0], err = kube.Get[kube.Object](ctx, c.Server, "/api/v1/namespaces/"+url.PathEscape(c.Namespace))
 		namespaces[0].Metadata.Name = c.Namespace
 	}
 	for _, namespace := range namespaces {
-		var place struct {
-			Cluster string `json:"cluster"`
+		owner := ""
+		for _, s := range c.Syncers {
+			if owner == "" && s.NamespaceOwner != nil {
+				owner = s.NamespaceOwner(namespace.Metadata)
+			}
 		}
-		_ = json.Unmarshal([]byte(namespace.Metadata.Annotations[locator]), &place) // most have none
-		owners[namespace.Metadata.Name] = place.Cluster
+		owners[namespace.Metadata.Name] = owner
 	}
 	return err
 }
 
-func (c Cluster) copied(ctx context.Context, owners map[string]string) error {
-	published, err := kube.List[syncagent.Published](ctx, kube.Collection{Endpoint: c.Server(), Path: syncagent.PublishedPath})
-	if kube.Is(err, event.Absent) {
+// ownersByCopies adds the logical clusters whose copies each namespace holds.
+func (c *Cluster) ownersByCopies(ctx context.Context, owners map[string]string) (err error) {
+	for _, s := range c.Syncers {
+		if s.Objects != nil {
+			err = cmp.Or(err, c.ownersByCopiesOf(ctx, s.Objects, owners))
+		}
+	}
+	return err
+}
+
+func (c *Cluster) ownersByCopiesOf(ctx context.Context, objects syncer.Objects, owners map[string]string) error {
+	kinds, err := objects.ListCopies(ctx, c.Cluster)
+	if source.Is(err, event.Absent) {
 		return nil
 	}
-	for _, p := range slices.DeleteFunc(published, func(p syncagent.Published) bool { return p.IsSecret() }) {
-		resource, err := kube.Resolve(ctx, c.Server(), p.Local())
+	for _, kind := range kinds {
+		resource, err := kube.Resolve(ctx, c.Server, kind.Kind)
 		if err != nil {
 			return err
 		}
-		copies, err := kube.List[kube.Object](ctx, kube.Collection{Endpoint: c.Server(), Path: resource.Path, Labels: syncagent.ClusterLabel})
+		copies, err := kube.List[kube.Object](ctx, kube.Collection{Endpoint: c.Server, Path: resource.Path, Labels: kind.Keys.PairingLabel})
 		if err != nil {
 			return err
 		}
 		for _, found := range copies {
-			origin := p.OriginOf(match.EntriesOf(found.Metadata.Labels), match.EntriesOf(found.Metadata.Annotations))
+			origin := kind.Keys.OriginOf(match.EntriesOf(found.Metadata.Labels), match.EntriesOf(found.Metadata.Annotations))
 			namespace, cluster := found.Metadata.Namespace, origin.Cluster
 			if known := owners[namespace]; known != "" && known != cluster {
 				owners[namespace] = mixed

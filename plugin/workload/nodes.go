@@ -37,13 +37,13 @@ func (n node) summary() event.Node {
 	}
 }
 
-func (c Cluster) nodes(area event.Area, optional bool) func(context.Context) {
-	source := c.announce(area, "nodes", optional)
+func (c *Cluster) nodes(area event.Area, optional bool) func(context.Context) {
+	reporter := c.announce(area, "nodes", optional)
 	return func(ctx context.Context) {
-		nodes := kube.Collection{Endpoint: c.Server(), Path: "/api/v1/nodes"}
-		kube.Follow(ctx, c.Scraper.Env, nodes, source.ReportFailure, func(u kube.Update[node]) {
-			c.Scraper.Emit(inventory(c.Name(), u, node.summary))
-			source.Report(nil)
+		nodes := kube.Collection{Endpoint: c.Server, Path: "/api/v1/nodes"}
+		kube.Follow(ctx, c.Scraper.Env, nodes, reporter.ReportFailure, func(u kube.Update[node]) {
+			c.Scraper.Emit(inventory(c.Name(), kube.Convert(u, node.summary)))
+			reporter.Report(nil)
 		})
 	}
 }

@@ -1,13 +1,10 @@
 package workload
 
 import (
-	"context"
-
 	corev1 "k8s.io/api/core/v1"
 	resourcehelper "k8s.io/component-helpers/resource"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
 )
 
 // pod holds only what the scheduler's sums and the search for claims need, as decoding is most of the cost.
@@ -72,17 +69,4 @@ func amounts(list corev1.ResourceList) (all event.Amounts) {
 		}
 	}
 	return all
-}
-
-// followPods emits the pods that have not finished, and then passes them to then.
-func (c Cluster) followPods(ctx context.Context, source *kube.Source, then func(event.Inventory[event.Pod])) {
-	pods := c.Pods("")
-	pods.Fields = "status.phase!=Succeeded,status.phase!=Failed"
-	kube.Follow(ctx, c.Scraper.Env, pods, source.ReportFailure, func(u kube.Update[pod]) {
-		e := inventory(c.Name(), u, pod.summary)
-		e.Namespace = c.Namespace
-		c.Scraper.Emit(e)
-		then(e)
-		source.Report(nil)
-	})
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/scrape"
 )
 
@@ -20,48 +21,29 @@ const (
 )
 
 // volumes scrapes the kubelets of just those nodes that run a pod with a claim.
-func (c Cluster) volumes() func(context.Context) {
-	source := c.announce(event.AreaVolumes, "pods with claims", false)
+func (c *Cluster) volumes() func(context.Context) {
+	reporter := c.announce(event.AreaVolumes, "pods with claims", false)
 	scraper := c.Scraper
 	scraper.Interval, scraper.Steady, scraper.Slots = max(scraper.Interval, kubeletsEvery), true, make(chan struct{}, kubeletsAtOnce)
-	scraper.Keep = func(family string) bool { return strings.HasPrefix(family, event.VolumeStats) }
+	scraper.Demand = scrape.NewDemand(func(family string) bool { return strings.HasPrefix(family, event.VolumeStats) })
 	return func(ctx context.Context) {
 		pool := scrape.Pool{Scraper: &scraper}
 		defer pool.Wait()
-		nodeOf := map[string]string{}
-		c.followPods(ctx, source, func(e event.Inventory[event.Pod]) {
-			if follow(nodeOf, e) {
-				pool.Set(ctx, c.kubelets(nodeOf))
-			}
-		})
+		c.readPods(ctx, &podReader{reporter: reporter, claimsMoved: func(pods kube.Store[event.Pod]) { pool.Set(ctx, c.kubelets(pods)) }})
 	}
 }
 
-// follow keeps the node of each pod that has a claim, and reports whether anything changed.
-func follow(nodeOf map[string]string, e event.Inventory[event.Pod]) bool {
-	changed := e.Whole
-	if e.Whole {
-		clear(nodeOf)
+func (c *Cluster) kubelets(pods kube.Store[event.Pod]) []scrape.Target {
+	nodes := map[string]bool{}
+	for _, p := range pods {
+		nodes[p.Node] = true
 	}
-	for _, pod := range e.Items {
-		if len(pod.Claims) > 0 && pod.Node != nodeOf[pod.Key()] {
-			nodeOf[pod.Key()], changed = pod.Node, true
-		}
-	}
-	for _, key := range e.Removed {
-		changed = changed || nodeOf[key] != ""
-		delete(nodeOf, key)
-	}
-	return changed
-}
-
-func (c Cluster) kubelets(nodeOf map[string]string) []scrape.Target {
 	var targets []scrape.Target
-	for _, node := range slices.Compact(slices.Sorted(maps.Values(nodeOf))) {
+	for _, node := range slices.Sorted(maps.Keys(nodes)) {
 		if node == "" {
 			continue
 		}
-		route := c.Server().Sub("/api/v1/nodes/" + url.PathEscape(node) + "/proxy/metrics")
+		route := c.Server.Sub("/api/v1/nodes/" + url.PathEscape(node) + "/proxy/metrics")
 		targets = append(targets, scrape.Target{
 			Target: event.Target{Area: event.AreaVolumes, Name: "kubelet/" + c.Name() + "/" + node, Kind: event.Kubelet, Group: node, Service: c.Name()},
 			Routes: scrape.Via(route.Needing(event.Right{Verbs: []string{"get"}, Resource: "nodes/proxy"})),

@@ -30,12 +30,12 @@ func follow(t *testing.T, server *standin.Server) *recorder {
 	t.Helper()
 	flags := genericclioptions.NewConfigFlags(false)
 	flags.KubeConfig, flags.APIServer, flags.Insecure = new(harness.WriteFile(t, "kubeconfig", "")), &server.URL, new(true)
-	c, err := kube.Current(flags, kube.NewLogins())
+	c, err := kube.Current(flags, kube.NewCluster)
 	if err != nil {
 		t.Fatal(err)
 	}
 	r := &recorder{}
-	stream := &kube.Stream{Collection: kube.Collection{Endpoint: c.Endpoint, Path: "/things"}, Clock: clock.New(t.Context()), Handler: r, Report: r.report, Silence: 100 * time.Millisecond}
+	stream := &kube.Stream{Collection: kube.Collection{Endpoint: c.Server, Path: "/things"}, Clock: clock.New(t.Context()), Handler: r, Report: r.report, Silence: 100 * time.Millisecond}
 	go stream.Run(t.Context())
 	return r
 }

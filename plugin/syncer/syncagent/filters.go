@@ -9,9 +9,6 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/match"
 )
 
-// MostFilters is the number of filtered PublishedResources that one resource can have in all.
-const MostFilters = 64
-
 // Filters holds the filters of a resource's PublishedResources. Each stands for the bit of its index.
 type Filters []Filter
 
@@ -19,7 +16,7 @@ type Filters []Filter
 type Filter struct{ Object, Namespace labels.Selector }
 
 // Add takes the PublishedResources that one service cluster has for the resource, and returns what that cluster syncs.
-// The agent runs a controller for each, so an origin is synced if any of them takes it.
+// The agent runs a controller for each, so an origin is synced if any of them selects it.
 func (f *Filters) Add(name string, published []*Published) match.Service {
 	service := match.Service{Name: name, Published: len(published) > 0}
 	if slices.ContainsFunc(published, func(p *Published) bool { return p.Spec.Filter.Resource == nil && p.Spec.Filter.Namespace == nil }) {

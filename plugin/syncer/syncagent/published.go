@@ -2,7 +2,6 @@ package syncagent
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -11,8 +10,8 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
 )
 
-// PublishedPath is where a service cluster keeps its PublishedResources.
-const PublishedPath = "/apis/syncagent.kcp.io/v1alpha1/publishedresources"
+// publishedPath is where a service cluster keeps its PublishedResources.
+const publishedPath = "/apis/syncagent.kcp.io/v1alpha1/publishedresources"
 
 // Published is a PublishedResource: what api-syncagent syncs, and how.
 type Published struct {
@@ -72,11 +71,19 @@ func (p *Published) Versions() []string {
 	return p.Spec.Resource.Versions
 }
 
-// VersionChoice returns a text that changes whenever the versions that the agent syncs may have.
-func (p *Published) VersionChoice() string {
-	choice := fmt.Sprint(p.Versions(), p.Spec.Projection)
+// versionChoice is all that decides which version the agent syncs.
+type versionChoice struct {
+	published   []string
+	projection  string
+	projections map[string]string
+	// schema has a hash of the CRD, and so changes with the storage version. It is left out if only one version is published.
+	schema string
+}
+
+func (p *Published) versionChoice() versionChoice {
+	choice := versionChoice{published: p.Versions(), projection: p.Spec.Projection.Version, projections: p.Spec.Projection.Versions}
 	if len(p.Versions()) != 1 {
-		choice += p.Status.ResourceSchemaName // it has a hash of the CRD, which tells the storage version
+		choice.schema = p.Status.ResourceSchemaName
 	}
 	return choice
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source/lines"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source/task"
 )
@@ -26,43 +27,47 @@ const (
 	lookBack = 20 * time.Minute
 )
 
-// Follower follows the logs of syncer pods.
+// Follower is the source that follows the logs of syncer pods.
 type Follower struct {
-	env kube.Env
+	env      source.Env
+	services []*kube.Cluster
 
 	mu      sync.Mutex
 	matcher *Matcher
 }
 
 // NewFollower returns a follower that tells found of each logical cluster that it meets.
-func NewFollower(env kube.Env, found func(cluster string)) *Follower {
-	m := NewMatcher(env.Sink)
+func NewFollower(env source.Env, services []*kube.Cluster, found func(cluster string)) *Follower {
+	m := NewMatcher(env.Sink, env.IDs)
 	m.from, m.found = env.Clock.Now(), found
-	return &Follower{env: env, matcher: m}
+	return &Follower{env: env, services: services, matcher: m}
 }
 
-// Start announces the search in a service cluster, and returns the function that follows its syncers.
-func (f *Follower) Start(in *kube.Cluster) func(context.Context) {
+// Start implements source.Source.
+func (f *Follower) Start() func(context.Context) {
+	var runs []func(context.Context)
+	for _, service := range f.services {
+		runs = append(runs, f.search(service))
+	}
+	return task.All(runs...)
+}
+
+func isRunningSyncer(pod kube.Pod) bool {
+	return strings.HasPrefix(pod.Metadata.Name, podPrefix) && pod.Running()
+}
+
+// search announces the search in a service cluster, and returns the function that follows its syncers.
+func (f *Follower) search(in *kube.Cluster) func(context.Context) {
 	search := f.env.Announce(event.Health{Area: event.AreaSync, Name: "kcp-syncer pods in " + in.Name(), Helper: true, Optional: true})
 	return func(ctx context.Context) {
 		var streams task.Set[string]
 		defer streams.Wait()
-		pods := map[string]kube.Meta{}
+		pods := kube.Store[kube.Pod]{}
 		kube.Follow(ctx, f.env, in.Pods("app"), search.ReportFailure, func(u kube.Update[kube.Pod]) {
-			if u.Whole {
-				clear(pods)
-			}
-			for _, pod := range u.Items {
-				if strings.HasPrefix(pod.Metadata.Name, podPrefix) && pod.Running() {
-					pods[pod.Key()] = pod.Metadata
-				}
-			}
-			for _, pod := range u.Removed {
-				delete(pods, pod.Key())
-			}
-			streams.Keep(ctx, slices.Sorted(maps.Keys(pods)), func(key string) func(context.Context) { return f.stream(in, pods[key]) })
+			pods.Apply(u.Select(isRunningSyncer))
+			streams.Keep(ctx, slices.Sorted(maps.Keys(pods)), func(key string) func(context.Context) { return f.stream(in, pods[key].Metadata) })
 			if len(pods) == 0 {
-				search.Report(kube.Absent("none was found; only kcp up to v0.11 has them"))
+				search.Report(source.Absent("none was found; only kcp up to v0.11 has them"))
 			} else {
 				search.Report(nil)
 			}
@@ -83,25 +88,25 @@ type stream struct {
 }
 
 func (f *Follower) stream(in *kube.Cluster, pod kube.Meta) func(context.Context) {
-	source := f.env.Announce(event.Health{Area: event.AreaSync, Name: "log of " + pod.Name + " in " + in.Name()})
-	s := &stream{Follower: f, log: in.Server(), path: kube.CorePath(pod.Namespace, "pods/"+pod.Name+"/log")}
+	reporter := f.env.Announce(event.Health{Area: event.AreaSync, Name: "log of " + pod.Name + " in " + in.Name()})
+	s := &stream{Follower: f, log: in.Server, path: kube.CorePath(pod.Namespace, "pods/"+pod.Name+"/log")}
 	s.parser.calendar.now = f.matcher.from
 	return func(ctx context.Context) {
-		defer source.Close(ctx)
-		var backoff kube.Backoff
+		defer reporter.Close(ctx)
+		var backoff source.Backoff
 		s.measureClock(ctx)
 		for {
 			before := s.last
-			opened, err := s.read(ctx, "follow", func() { source.Report(nil) })
+			opened, err := s.read(ctx, "follow", func() { reporter.Report(nil) })
 			if ctx.Err() != nil {
 				return
 			}
 			// A stream that breaks loses nothing, as the next one takes up from its last line.
 			if !opened || errors.Is(err, errLongLine) {
-				source.Report(err)
+				reporter.Report(err)
 			}
 			if s.last.After(before) {
-				backoff = kube.Backoff{}
+				backoff = source.Backoff{}
 			}
 			if !backoff.Wait(ctx, err) {
 				return

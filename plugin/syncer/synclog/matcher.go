@@ -10,21 +10,22 @@ import (
 	"time"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source"
 )
 
 // Matcher pairs log lines into changes. It is pure, and not safe for concurrent use.
 type Matcher struct {
 	sink event.Sink
+	ids  *source.IDs
 	// from is when the run began. What ended before is only read to know the backlog.
 	from time.Time
 	// found is told of each logical cluster once.
 	found func(cluster string)
 
-	syncers map[string]*syncer
-	last    *syncer
+	syncers map[string]*syncTarget
+	last    *syncTarget
 	// names and resources hold the one copy of each cluster's id and gvr, and of the latter's resource name.
 	names, resources map[string]string
-	lastID           uint64
 	notedQuiet       bool
 
 	// files is not used for the logs of pods.
@@ -32,9 +33,9 @@ type Matcher struct {
 }
 
 // NewMatcher returns a matcher for files, which may continue or overlap one another.
-func NewMatcher(sink event.Sink) *Matcher {
+func NewMatcher(sink event.Sink, ids *source.IDs) *Matcher {
 	return &Matcher{
-		sink: sink, found: func(string) {}, syncers: map[string]*syncer{}, names: map[string]string{}, resources: map[string]string{},
+		sink: sink, ids: ids, found: func(string) {}, syncers: map[string]*syncTarget{}, names: map[string]string{}, resources: map[string]string{},
 		files: files{sorter: newSorter(), histories: map[string]*history{}},
 	}
 }
@@ -63,11 +64,11 @@ func (m *Matcher) takeUnsigned(e *entry) {
 	}
 }
 
-func (m *Matcher) syncer(e *entry) *syncer {
+func (m *Matcher) syncer(e *entry) *syncTarget {
 	if s, ok := m.syncers[e.targetKey]; ok {
 		return s
 	}
-	s := &syncer{
+	s := &syncTarget{
 		Matcher: m, key: strings.Clone(e.targetKey), name: strings.Clone(cmp.Or(e.targetName, e.targetKey)),
 		items: map[itemKey]*item{}, homes: map[string]home{},
 	}

@@ -112,7 +112,7 @@ func (s *stream) setOffset(offset time.Duration) {
 }
 
 // shift moves the times that came from one node's clock.
-func (s *syncer) shift(clock *nodeClock, by time.Duration) {
+func (s *syncTarget) shift(clock *nodeClock, by time.Duration) {
 	if s.lastClock == clock {
 		s.now, s.swept = s.now.Add(by), s.swept.Add(by)
 		if !s.restartedAt.IsZero() {

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/format"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor/latency"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source/clock"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/view"
 )
@@ -42,7 +42,7 @@ func (saved) MayFollow() bool { return false }
 func readLogs(tb testing.TB, logs ...string) (*monitor.Snapshot, error) {
 	tb.Helper()
 	s := monitor.NewSnapshot(latency.Options{})
-	m := NewMatcher(s.Apply)
+	m := NewMatcher(s.Apply, &source.IDs{})
 	defer m.Finish()
 	for _, log := range logs {
 		if err := m.Read(tb.Context(), "log", saved{strings.NewReader(log)}, time.Date(2027, 7, 1, 0, 0, 0, 0, time.UTC)); err != nil {
@@ -100,7 +100,7 @@ func TestPairing(t *testing.T) {
 func TestNoLineIsTakenTwice(t *testing.T) {
 	s := monitor.NewSnapshot(latency.Options{})
 	now := time.Date(2027, 6, 1, 10, 0, 0, 0, time.UTC) // the syncer's zone is two hours ahead
-	follower := NewFollower(kube.Env{Sink: s.Apply, Clock: clock.From(func() (time.Time, time.Duration) { return now, 0 })}, func(string) {})
+	follower := NewFollower(source.Env{IDs: &source.IDs{}, Sink: s.Apply, Clock: clock.From(func() (time.Time, time.Duration) { return now, 0 })}, nil, func(string) {})
 	log := slices.Collect(strings.Lines(pass("01", "01", "01", upsert) + pass("01", "01", "01", upsert)))
 	pod := &stream{Follower: follower, parser: parser{calendar: calendar{now: now}}}
 	for _, upTo := range []int{1, 4, 4, 6, 6} {

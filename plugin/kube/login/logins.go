@@ -1,4 +1,6 @@
-package kube
+// Package login runs the exec credential plugins of kubeconfig contexts, so that one which waits for the
+// user neither hangs a run nor writes over its screen.
+package login
 
 import (
 	"io"
@@ -9,6 +11,8 @@ import (
 	"k8s.io/client-go/pkg/apis/clientauthentication"
 	"k8s.io/client-go/plugin/pkg/client/auth/exec"
 	"k8s.io/client-go/rest"
+
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
 )
 
 // Logins holds the exec plugins of a run's contexts.
@@ -21,23 +25,23 @@ type Logins struct {
 	abandonOnce     sync.Once
 }
 
-// NewLogins returns logins whose plugins have stdin and stderr, as under kubectl.
-func NewLogins() *Logins {
+// New returns logins whose plugins have stdin and stderr, as under kubectl.
+func New() *Logins {
 	return &Logins{byAuthenticator: map[*exec.Authenticator]*login{}, abandoned: make(chan struct{})}
 }
 
-// cluster is newCluster, and takes charge of the context's exec plugin if it has one.
-func (ls *Logins) cluster(name string, config *rest.Config, namespace string) (*Cluster, error) {
+// Connect is kube.NewCluster, and takes charge of the context's exec plugin if it has one.
+func (ls *Logins) Connect(name string, config *rest.Config, namespace string) (*kube.Cluster, error) {
 	if config.ExecProvider == nil {
-		return newCluster(name, config, namespace)
+		return kube.NewCluster(name, config, namespace)
 	}
 	own := *config.ExecProvider
 	l := &login{exec: &own, mode: own.InteractiveMode, turn: make(chan struct{}, 1), abandoned: ls.abandoned}
 	authenticator, err := ls.authenticatorFor(l, config)
 	if err != nil {
-		return nil, unusableCredentials(name, err)
+		return nil, kube.UnusableCredentials(name, err)
 	}
-	c, err := newCluster(name, config, namespace)
+	c, err := kube.NewCluster(name, config, namespace)
 	if err != nil {
 		return nil, err
 	}
@@ -45,9 +49,9 @@ func (ls *Logins) cluster(name string, config *rest.Config, namespace string) (*
 		l.cluster = c
 		ls.byAuthenticator[authenticator], ls.all = l, append(ls.all, l)
 	}
-	c.transportFor = ls.byAuthenticator[authenticator].transportFor
-	if c.transport, err = c.transportFor(c.config); err != nil {
-		return nil, unusableCredentials(name, err)
+	err = c.UseTransports(ls.byAuthenticator[authenticator].transportFor)
+	if err != nil {
+		return nil, err
 	}
 	return c, nil
 }

@@ -1,4 +1,4 @@
-package kube
+package kcp
 
 import (
 	"context"
@@ -9,6 +9,8 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source"
 )
 
 const (
@@ -22,19 +24,21 @@ const (
 
 // Paths looks up the paths of logical clusters that nothing cheaper has named.
 type Paths struct {
-	env Env
+	env source.Env
 	kcp *KCP
 
-	mu     sync.Mutex
-	source *Source // not nil while there is work
-	since  time.Time
-	asked  []string
-	wake   chan struct{}
-	closed bool
+	mu       sync.Mutex
+	reporter *source.Reporter // not nil while there is work
+	since    time.Time
+	asked    []string
+	wake     chan struct{}
+	closed   bool
 }
 
 // NewPaths returns a lookup that emits event.Path while Run runs.
-func NewPaths(env Env, k *KCP) *Paths { return &Paths{env: env, kcp: k, wake: make(chan struct{}, 1)} }
+func NewPaths(env source.Env, k *KCP) *Paths {
+	return &Paths{env: env, kcp: k, wake: make(chan struct{}, 1)}
+}
 
 // Ask queues a logical cluster.
 func (p *Paths) Ask(cluster string) {
@@ -44,8 +48,8 @@ func (p *Paths) Ask(cluster string) {
 		return
 	}
 	p.asked = append(p.asked, cluster)
-	if p.source == nil {
-		p.source = p.env.Announce(event.Health{Area: event.AreaAll, Name: "workspace paths", Helper: true, Optional: true})
+	if p.reporter == nil {
+		p.reporter = p.env.Announce(event.Health{Area: event.AreaAll, Name: "workspace paths", Helper: true, Optional: true})
 		p.since = time.Now()
 		p.wake <- struct{}{}
 	}
@@ -54,7 +58,7 @@ func (p *Paths) Ask(cluster string) {
 // Run answers until ctx ends. A cluster that is closed to the user keeps its id for a name; other failures are tried again.
 func (p *Paths) Run(ctx context.Context) {
 	limiter := rate.NewLimiter(pathsPerSecond, 5*pathsPerSecond)
-	var backoff Backoff
+	var backoff source.Backoff
 	for refusals := 0; ; {
 		select {
 		case <-ctx.Done():
@@ -63,9 +67,9 @@ func (p *Paths) Run(ctx context.Context) {
 		}
 		for cluster := p.next(false); cluster != "" && limiter.Wait(ctx) == nil; cluster = p.next(refusals >= mostRefusals) {
 			switch err := p.lookUp(ctx, cluster); {
-			case err == nil || Is(err, event.Absent):
-				refusals, backoff = 0, Backoff{}
-			case Explain(err).Denied != nil:
+			case err == nil || source.Is(err, event.Absent):
+				refusals, backoff = 0, source.Backoff{}
+			case source.Explain(err).Denied != nil:
 				refusals++
 			default:
 				p.Ask(cluster)
@@ -76,7 +80,7 @@ func (p *Paths) Run(ctx context.Context) {
 }
 
 func (p *Paths) lookUp(ctx context.Context, cluster string) error {
-	found, err := Get[Object](ctx, p.kcp.Workspace(url.PathEscape(cluster)), "/apis/core.kcp.io/v1alpha1/logicalclusters/cluster")
+	found, err := kube.Get[kube.Object](ctx, p.kcp.Workspace(url.PathEscape(cluster)), "/apis/core.kcp.io/v1alpha1/logicalclusters/cluster")
 	if path := found.Metadata.Annotations[PathAnnotation]; path != "" {
 		p.env.Emit(event.Path{Cluster: cluster, Path: path})
 	}
@@ -88,12 +92,12 @@ func (p *Paths) next(giveUp bool) string {
 	defer p.mu.Unlock()
 	p.closed = giveUp
 	if giveUp || len(p.asked) == 0 {
-		p.source.Retire()
-		p.source, p.asked = nil, nil
+		p.reporter.Retire()
+		p.reporter, p.asked = nil, nil
 		return ""
 	}
 	if time.Since(p.since) > worthWaiting {
-		p.source.Retire()
+		p.reporter.Retire()
 	}
 	cluster := p.asked[0]
 	p.asked = p.asked[1:]

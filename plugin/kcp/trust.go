@@ -1,4 +1,4 @@
-package kube
+package kcp
 
 import (
 	"cmp"
@@ -16,6 +16,8 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source"
 )
 
 // This file is the credential rule. A context's credentials go to its own server as kubectl would
@@ -26,19 +28,19 @@ import (
 var ErrUntrusted = errors.New("untrusted host")
 
 // Reach returns the way to a URL of kcp, with the credentials that are meant for it.
-func (k *KCP) Reach(ctx context.Context, address string) (Endpoint, error) {
+func (k *KCP) Reach(ctx context.Context, address string) (kube.Endpoint, error) {
 	address = strings.TrimSuffix(address, "/")
 	u, err := url.Parse(address)
 	if err != nil || u.Host == "" {
-		return Endpoint{}, fmt.Errorf("%q is not a URL; mend the object that holds it", address)
+		return kube.Endpoint{}, fmt.Errorf("%q is not a URL; mend the object that holds it", address)
 	}
-	host := HostOf(address)
+	host := kube.HostOf(address)
 	own := k.isOwnServer(address)
 	if !own || len(k.ShardContexts) > 0 {
 		_, _ = k.Shards(ctx) // without the right to list them, only the flags extend trust
 	}
 	if shard := k.shardContextAt(address); shard != nil {
-		e := shard.Endpoint
+		e := Base(shard)
 		e.URL += strings.TrimPrefix(u.RequestURI(), pathOf(e.URL)) // a proxy's prefix stays, once
 		e.URL = strings.TrimSuffix(e.URL, "/")
 		return e, nil
@@ -49,28 +51,28 @@ func (k *KCP) Reach(ctx context.Context, address string) (Endpoint, error) {
 	case own:
 		return e, nil
 	case u.Scheme != "https":
-		return Endpoint{}, untrusted("%s is not HTTPS, so it gets no credentials; give that shard a context with --shard-context", host)
+		return kube.Endpoint{}, untrusted("%s is not HTTPS, so it gets no credentials; give that shard a context with --shard-context", host)
 	case !slices.ContainsFunc(k.trusted(), func(t string) bool { return t == host || t == strings.ToLower(u.Hostname()) }):
-		return Endpoint{}, untrusted("%s is in no Shard object that can be read, so it gets no credentials; if it is a part of this kcp, add --trust-host %s", host, host)
+		return kube.Endpoint{}, untrusted("%s is in no Shard object that can be read, so it gets no credentials; if it is a part of this kcp, add --trust-host %s", host, host)
 	}
-	e.advice.unauthorized = otherClientCA(k.ShardAt(address))
-	e.transport, err = k.sharedTransport()
-	return e, err
+	e.Advice.Unauthorized = otherClientCA(k.ShardAt(address))
+	transport, err := k.sharedTransport()
+	return e.WithTransport(transport), err
 }
 
 // isOwnServer reports whether a URL is on the context's server.
 func (k *KCP) isOwnServer(address string) bool {
 	scheme, _, _ := strings.Cut(strings.ToLower(address), "://")
-	return HostOf(address) == k.Host() && strings.HasPrefix(k.URL, scheme+"://")
+	return kube.HostOf(address) == k.Host() && strings.HasPrefix(k.URL, scheme+"://")
 }
 
 // shardContextAt returns the context that --shard-context gives for a URL's shard, or nil.
-func (k *KCP) shardContextAt(address string) *Cluster {
+func (k *KCP) shardContextAt(address string) *kube.Cluster {
 	if named := k.ShardContexts[k.ShardAt(address)]; named != nil {
 		return named
 	}
 	for _, shard := range k.ShardContexts {
-		if !k.isOwnServer(address) && shard.Host() == HostOf(address) {
+		if !k.isOwnServer(address) && shard.Server.Host() == kube.HostOf(address) {
 			return shard
 		}
 	}
@@ -88,7 +90,7 @@ func pathOf(address string) string {
 }
 
 func untrusted(format string, args ...any) error {
-	return &Error{State: event.Forbidden, Detail: fmt.Sprintf(format, args...), cause: ErrUntrusted}
+	return &source.Error{State: event.Forbidden, Detail: fmt.Sprintf(format, args...), Cause: ErrUntrusted}
 }
 
 // trusted returns the hosts that may get the credentials, beside the context's own.
@@ -97,10 +99,10 @@ func (k *KCP) trusted() []string {
 	defer k.mu.Unlock()
 	var hosts []string
 	for _, host := range k.TrustedHosts {
-		hosts = append(hosts, strings.ToLower(cmp.Or(HostOf(host), host)))
+		hosts = append(hosts, strings.ToLower(cmp.Or(kube.HostOf(host), host)))
 	}
 	for _, shard := range k.shards {
-		hosts = append(hosts, HostOf(shard.Spec.BaseURL), HostOf(shard.Spec.ExternalURL), HostOf(shard.Spec.VirtualWorkspaceURL))
+		hosts = append(hosts, kube.HostOf(shard.Spec.BaseURL), kube.HostOf(shard.Spec.ExternalURL), kube.HostOf(shard.Spec.VirtualWorkspaceURL))
 	}
 	return slices.DeleteFunc(hosts, func(host string) bool { return host == "" })
 }
@@ -109,58 +111,50 @@ func (k *KCP) trusted() []string {
 // even if the context skips that for its own server.
 func (k *KCP) sharedTransport() (http.RoundTripper, error) {
 	k.sharedOnce.Do(func() {
-		config := rest.CopyConfig(k.config)
+		config := rest.CopyConfig(k.Cluster.Config())
 		config.Insecure, config.ServerName = false, ""
 		if k.HostCluster != nil {
 			config.Dial = k.dial
 			config.Proxy = func(*http.Request) (*url.URL, error) { return nil, nil } //nolint:nilnil // no proxy
 		}
-		k.shared, k.sharedErr = k.transportFor(config)
+		k.shared, k.sharedErr = k.Cluster.TransportFor(config)
 	})
 	return k.shared, k.sharedErr
 }
 
 // ForwardTLS returns the ways to a pod's HTTPS port, best first. A pod has no name of its own, so it
 // gets the credentials if its certificate is valid for a trusted host. Any other is asked anonymously.
-func (k *KCP) ForwardTLS(ctx context.Context, in *Cluster, p PodPort, shard string) []Endpoint {
+func (k *KCP) ForwardTLS(ctx context.Context, in *kube.Cluster, p kube.PodPort, shard string) []kube.Endpoint {
 	anonymous := in.ForwardTLS(p)
 	if k == nil {
-		return []Endpoint{anonymous}
+		return []kube.Endpoint{anonymous}
 	}
 	_, _ = k.Shards(ctx) // as in Reach
 	owner := cmp.Or(k.ShardContexts[shard], k.Cluster)
-	names := func() []string { return append(k.trusted(), owner.Host(), owner.config.ServerName) }
-	verified, err := rest.TLSConfigFor(owner.config)
+	names := func() []string { return append(k.trusted(), owner.Server.Host(), owner.Config().ServerName) }
+	verified, err := rest.TLSConfigFor(owner.Config())
 	if err != nil {
-		return []Endpoint{anonymous}
+		return []kube.Endpoint{anonymous}
 	}
 	verified = cmp.Or(verified, &tls.Config{})
 	verified.InsecureSkipVerify = true // VerifyConnection does it, against several names
 	verified.VerifyConnection = func(state tls.ConnectionState) error {
 		return verify(state.PeerCertificates, verified.RootCAs, names())
 	}
-	transport := podTransport(in.dialer(p))
-	transport.TLSClientConfig = verified
-	e := owner.Endpoint
+	e := owner.Server
 	e.URL = anonymous.URL
 	switch {
 	case owner != k.Cluster:
 	case shard != "":
-		e.advice.unauthorized = otherClientCA(shard)
+		e.Advice.Unauthorized = otherClientCA(shard)
 	default:
-		e.advice.unauthorized = "it likely trusts another client CA than that context's server does"
+		e.Advice.Unauthorized = "it likely trusts another client CA than that context's server does"
 	}
-	if e.transport, err = rest.HTTPWrappersForConfig(owner.config, transport); err != nil {
-		return []Endpoint{anonymous}
+	transport, err := rest.HTTPWrappersForConfig(owner.Config(), in.PodTransport(p, verified))
+	if err != nil {
+		return []kube.Endpoint{anonymous}
 	}
-	return []Endpoint{e.GrantedIn(RootWorkspace), anonymous}
-}
-
-// ForwardTLS returns a pod's HTTPS port, without credentials. The API server vouches for the pod, so its certificate need not.
-func (c *Cluster) ForwardTLS(p PodPort) Endpoint {
-	transport := podTransport(c.dialer(p))
-	transport.TLSClientConfig = &tls.Config{InsecureSkipVerify: true} //nolint:gosec // nothing secret is sent
-	return Endpoint{URL: p.url("https"), timeout: c.timeout, transport: transport}
+	return []kube.Endpoint{e.WithTransport(transport).GrantedIn(RootWorkspace), anonymous}
 }
 
 func verify(chain []*x509.Certificate, roots *x509.CertPool, hosts []string) error {

@@ -1,4 +1,4 @@
-package kube
+package login
 
 import (
 	"cmp"
@@ -11,6 +11,8 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source/clock"
 )
 
@@ -18,9 +20,9 @@ import (
 // hands while a plugin runs: a password prompt would be echoed. So plugins run without stdin, which is enough
 // for a silent refresh or a device code, and one that fails is run again with the terminal when the user asks.
 
-// NewLoginsBehindScreen returns logins whose plugins have the terminal only until Detach, and during Interact.
-func NewLoginsBehindScreen(terminal io.Writer) *Logins {
-	ls := NewLogins()
+// NewBehindScreen returns logins whose plugins have the terminal only until Detach, and during Interact.
+func NewBehindScreen(terminal io.Writer) *Logins {
+	ls := New()
 	ls.terminal = terminal
 	return ls
 }
@@ -47,8 +49,8 @@ func (ls *Logins) FlushOutput() {
 	}
 }
 
-// PendingLogin is a login that needs the user.
-type PendingLogin struct {
+// Prompt is a login that needs the user.
+type Prompt struct {
 	Context string
 	// Output is what the plugin has printed, such as a URL or a device code.
 	Output string
@@ -57,18 +59,18 @@ type PendingLogin struct {
 }
 
 // Pending returns the first login that needs the user.
-func (ls *Logins) Pending() (PendingLogin, bool) {
+func (ls *Logins) Pending() (Prompt, bool) {
 	for _, l := range ls.all {
 		if pending, ok := l.pending(); ok {
 			return pending, true
 		}
 	}
-	return PendingLogin{}, false
+	return Prompt{}, false
 }
 
-func (l *login) pending() (PendingLogin, bool) {
+func (l *login) pending() (Prompt, bool) {
 	running := l.running()
-	pending := PendingLogin{Context: l.cluster.Name(), Output: l.stderr.since(time.Now().Add(-running - time.Millisecond))}
+	pending := Prompt{Context: l.cluster.Name(), Output: l.stderr.since(time.Now().Add(-running - time.Millisecond))}
 	if running > silentPatience || running > promptPatience && pending.Output != "" {
 		return pending, true
 	}
@@ -80,18 +82,18 @@ func (l *login) pending() (PendingLogin, bool) {
 
 // Report has a sync source fail for as long as a login needs the user, until ctx ends.
 // Open watches may go on meanwhile, but nothing that is new or breaks can be watched.
-func (ls *Logins) Report(ctx context.Context, env Env) {
-	var source *Source
+func (ls *Logins) Report(ctx context.Context, env source.Env) {
+	var reporter *source.Reporter
 	for clock.Sleep(ctx, 100*time.Millisecond) {
 		pending, ok := ls.Pending()
-		if ok && source == nil {
-			source = env.Announce(event.Health{Area: event.AreaSync, Name: "login", Helper: true})
+		if ok && reporter == nil {
+			reporter = env.Announce(event.Health{Area: event.AreaSync, Name: "login", Helper: true})
 		}
 		if ok {
 			// The plugin's own words stay out of this, and so out of recordings: they may hold a code.
-			source.Report(fmt.Errorf("context %q needs you to log in", pending.Context))
-		} else if source != nil {
-			source.Report(nil)
+			reporter.Report(fmt.Errorf("context %q needs you to log in", pending.Context))
+		} else if reporter != nil {
+			reporter.Report(nil)
 		}
 	}
 }
@@ -130,10 +132,10 @@ func (l *login) renew() {
 	refused := !l.refusedAt.IsZero()
 	l.mu.Unlock()
 	began := time.Now()
-	err := l.cluster.Login()
+	err := Run(l.cluster)
 	// Credentials that the server refuses need not have expired. Then they come from the cache at once, and only a 401 replaces them.
 	if err == nil && refused && time.Since(began) < 100*time.Millisecond {
-		err = l.cluster.authenticate(unauthorized{})
+		err = authenticate(l.cluster, unauthorized{})
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -144,7 +146,7 @@ func (l *login) renew() {
 func (l *login) verify(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, promptPatience)
 	defer cancel()
-	_, _ = Get[struct{}](ctx, l.cluster.Server(), "/version") // the transport notes the outcome
+	_, _ = kube.Get[struct{}](ctx, l.cluster.Server, "/version") // the transport notes the outcome
 }
 
 // unauthorized answers 401, and sends nothing.

@@ -1,4 +1,4 @@
-package watch
+package kcp
 
 import (
 	"context"
@@ -9,36 +9,41 @@ import (
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source/clock"
 )
 
-// SearchName is the search's name among the sources.
-const SearchName = "search for exports"
+// searchName is the search's name among the sources, and the key of its note.
+const searchName = "search for exports"
 
 // findExports follows the exports of the current workspace, or else those that its endpoint slices name,
 // or else those of every workspace in which a walk of the tree finds any.
-func (w *Watcher) findExports() func(context.Context) {
-	source := w.Announce(event.Health{Area: event.AreaSync, Name: SearchName, Helper: true})
+func (x *Exports) findExports() func(context.Context) {
+	reporter := x.Announce(event.Health{Area: event.AreaSync, Name: searchName, Helper: true, Role: event.ExportSearch})
 	return func(ctx context.Context) {
 		var followers sync.WaitGroup
 		defer followers.Wait()
 		var followed sync.Map
-		var backoff kube.Backoff
+		var backoff source.Backoff
 		for {
 			s := &exportSearch{found: func(path string) {
 				_, again := followed.LoadOrStore(path, true)
 				if !again {
-					follow := w.followProvider(path, nil)
+					follow := x.followProvider(path, nil)
 					followers.Go(func() { follow(ctx) })
 				}
 			}}
-			s.walk = w.newWalk(s.lookForExports, func(text string) { source.Progress(text + "; --export PATH:NAME skips the search") })
+			s.walk = x.newWalk(s.lookForExports, func(text string) { reporter.Progress(text + "; --export PATH:NAME skips the search") })
 			err := s.run(ctx)
 			if ctx.Err() != nil {
 				return
 			}
-			source.Report(err)
-			if err == nil || !backoff.Wait(ctx, err) || len(s.visited) > 1 && !clock.Sleep(ctx, searchAgain) {
+			reporter.Report(err)
+			if err == nil || !backoff.Wait(ctx, err) {
+				return
+			}
+			walked := len(s.visited) > 1 // a walk costs too much to repeat at the pace of a backoff
+			if walked && !clock.Sleep(ctx, searchAgain) {
 				return
 			}
 		}
@@ -52,16 +57,16 @@ type exportSearch struct {
 }
 
 func (s *exportSearch) run(ctx context.Context) error {
-	current := s.currentWorkspace()
+	current := s.KCP.CurrentWorkspace()
 	s.visit(ctx, current)
 	if s.foundAny.Load() || s.failed != nil {
 		return s.failed
 	}
-	if current != kube.RootWorkspace { // from root, the user asks for all of kcp
+	if current != RootWorkspace { // from root, the user asks for all of kcp
 		s.visitExportsOfSlices(ctx, current)
 	}
 	if !s.foundAny.Load() {
-		s.visitTrees(ctx, kube.RootWorkspace, current) // root, or a workspace on the way down, may be closed to the user
+		s.visitTrees(ctx, RootWorkspace, current) // root, or a workspace on the way down, may be closed to the user
 	}
 	switch {
 	case s.failed != nil || s.foundAny.Load():
@@ -70,7 +75,7 @@ func (s *exportSearch) run(ctx context.Context) error {
 	case len(s.refused) > 0:
 		return s.refusal()
 	}
-	return kube.Absent("no export that api-syncagent serves was found in %d workspaces; name one with --export PATH:NAME", len(s.visited))
+	return source.Absent("no export that %s serves was found in %d workspaces; name one with --export PATH:NAME", s.SyncerNames, len(s.visited))
 }
 
 // visitExportsOfSlices visits the workspaces that the endpoint slices in one workspace point to.
@@ -87,7 +92,7 @@ func (s *exportSearch) visitExportsOfSlices(ctx context.Context, path string) {
 // noteRefusals says that exports may have been missed, although some were found.
 func (s *exportSearch) noteRefusals() {
 	if closed := s.closed(); len(closed) > 0 {
-		s.Emit(event.Note{Area: event.AreaSync, Key: SearchName, Gap: true, Text: fmt.Sprintf(
+		s.Emit(event.Note{Area: event.AreaSync, Key: searchName, Gap: true, Text: fmt.Sprintf(
 			"%d workspaces, such as %s, refused the search for exports, so those in and below them are not followed; name the exports with --export PATH:NAME",
 			len(closed), closed[0])})
 	}
@@ -96,17 +101,17 @@ func (s *exportSearch) noteRefusals() {
 // refusal names the first closed workspace, and keeps a few more for doctor.
 func (s *exportSearch) refusal() error {
 	closed := s.closed()
-	refusal := *kube.Explain(s.refused[closed[0]])
-	denial := *refusal.Denied
-	denial.Others, refusal.Denied = closed[1:min(len(closed), 10)], &denial
-	refusal.Detail = "no export found: " + refusal.Detail + ", or name one with --export PATH:NAME, or point the context at its workspace"
-	return &refusal
+	denial := *source.Explain(s.refused[closed[0]]).Denied
+	denial.Others = closed[1:min(len(closed), 10)]
+	denial.Problem = "no export found: " + denial.Problem
+	denial.Alternatives = ", or name one with --export PATH:NAME, or point the context at its workspace"
+	return kube.Denied(&denial)
 }
 
-// lookForExports follows a workspace if it has an export with an agent.
+// lookForExports follows a workspace if it has an export that a syncer serves.
 func (s *exportSearch) lookForExports(ctx context.Context, path string) error {
 	exports, err := kube.List[apiExport](ctx, kube.Collection{Endpoint: s.KCP.Workspace(path), Path: exportsPath})
-	if slices.ContainsFunc(exports, apiExport.hasAgent) {
+	if slices.ContainsFunc(exports, func(e apiExport) bool { return s.IsServed(e.Metadata) }) {
 		s.foundAny.Store(true)
 		s.found(path)
 	}

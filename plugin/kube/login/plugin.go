@@ -1,4 +1,4 @@
-package kube
+package login
 
 import (
 	"context"
@@ -12,6 +12,8 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source"
 )
 
 const (
@@ -32,7 +34,7 @@ const (
 // two steps, where they can give up, and a turn that lasts shows that the plugin is running.
 type login struct {
 	// cluster is the first context that uses the plugin.
-	cluster *Cluster
+	cluster *kube.Cluster
 	// exec is the copy that client-go reads whenever it runs the plugin. It is changed only during a turn.
 	exec *clientcmdapi.ExecConfig
 	// mode is the interactiveMode of the kubeconfig.
@@ -99,7 +101,7 @@ func (l *login) gaveUp(ctx context.Context) error {
 }
 
 func (l *login) unfinished() error {
-	return &Error{State: event.Unreachable, Detail: fmt.Sprintf("the exec plugin of context %q has not finished; complete its login", l.cluster.Name())}
+	return &source.Error{State: event.Unreachable, Detail: fmt.Sprintf("the exec plugin of context %q has not finished; complete its login", l.cluster.Name())}
 }
 
 // recentFailure returns the plugin's failure if it is too soon to run it again.

@@ -1,11 +1,15 @@
-package kube
+package kcp
 
 import (
 	"context"
 	"regexp"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source"
 )
 
 // kcp puts /clusters/WORKSPACE at the end of a server's URL, but proxies use that word too:
@@ -37,21 +41,33 @@ func cutWorkspace(server string) (base, workspace string) {
 	return server, ""
 }
 
+// Base returns a context's server without the workspace that its URL seems to end in.
+func Base(c *kube.Cluster) kube.Endpoint {
+	base := c.Server.GrantedIn("")
+	base.URL, _ = cutWorkspace(base.URL)
+	return base
+}
+
+// MarkWorkspace has a context that seems to point at a workspace name that in its refusals, as rights are granted there.
+func MarkWorkspace(c *kube.Cluster) {
+	_, workspace := cutWorkspace(c.Server.URL)
+	c.Server = c.Server.GrantedIn(workspace)
+}
+
 // ResolveWorkspace corrects URL and Path where the looks of /clusters/NAME can mislead, by asking
 // for an API that every kcp workspace has. Without a clear answer they stay as they are.
-func (c *Cluster) ResolveWorkspace(ctx context.Context) {
-	server := c.Server()
+func (k *KCP) ResolveWorkspace(ctx context.Context) {
+	server := k.Cluster.Server
 	base, name := cutClusters(server.URL)
 	if name == "" || isWorkspacePath(name) {
 		return
 	}
-	group, err := Get[struct {
-		Name string `json:"name"`
-	}](ctx, server, "/apis/core.kcp.io")
+	group, err := kube.Get[metav1.APIGroup](ctx, server, "/apis/core.kcp.io")
 	switch {
 	case err == nil && group.Name == "core.kcp.io":
-		c.URL, c.Path = base, name
-	case Is(err, event.Absent):
-		c.URL, c.Path = server.URL, ""
+		k.URL, k.Path = base, name
+	case source.Is(err, event.Absent):
+		k.URL, k.Path = server.URL, ""
 	}
+	k.Cluster.Server = server.GrantedIn(k.Path)
 }

@@ -1,4 +1,4 @@
-package watch
+package kcp
 
 import (
 	"context"
@@ -9,55 +9,14 @@ import (
 	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/labels"
-
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source/task"
 )
 
-// SliceSearchPrefix begins the names of the sources that read endpoint slices outside their export's workspace.
-const SliceSearchPrefix = "endpoint slices of "
-
-type endpointSlice struct {
-	kube.Object
-	Spec struct {
-		Export struct {
-			Name string `json:"name"`
-			Path string `json:"path"`
-		} `json:"export"`
-		Partition string `json:"partition"`
-	} `json:"spec"`
-	Status struct {
-		Endpoints     []endpointURL `json:"endpoints"`
-		ShardSelector string        `json:"shardSelector"`
-	} `json:"status"`
-}
-
-// isComplete reports whether the slice is for every shard, and not for a partition of them.
-func (s endpointSlice) isComplete() bool { return s.Spec.Partition == "" }
-
-// selects reports whether a shard is in the slice's partition.
-func (s endpointSlice) selects(shard kube.Shard) bool {
-	selector, err := labels.Parse(s.Status.ShardSelector)
-	return err == nil && !selector.Empty() && selector.Matches(labels.Set(shard.Metadata.Labels))
-}
-
-// slicesOf returns those of some slices that point to an export by one of some paths.
-func slicesOf(all []endpointSlice, name string, paths []string) []endpointSlice {
-	return slices.DeleteFunc(slices.Clone(all), func(s endpointSlice) bool {
-		return s.Spec.Export.Name != name || !slices.Contains(paths, s.Spec.Export.Path)
-	})
-}
-
-// foreignSlices returns those of another workspace's slices that are for the export. A tenant may have
-// written them, so one that has an endpoint of another export is left out.
-func (e export) foreignSlices(all []endpointSlice) []endpointSlice {
-	isOfAnotherExport := func(endpoint endpointURL) bool { return !strings.HasSuffix(endpoint.URL, e.cluster+"/"+e.Name) }
-	return slices.DeleteFunc(slicesOf(all, e.Name, e.paths), func(s endpointSlice) bool {
-		return slices.ContainsFunc(s.Status.Endpoints, isOfAnotherExport)
-	})
-}
+// sliceSearchPrefix begins the names of the sources that read endpoint slices outside their export's workspace.
+const sliceSearchPrefix = "endpoint slices of "
 
 // sliceSearches runs a search for each of a provider's exports that needs one.
 type sliceSearches struct {
@@ -66,29 +25,29 @@ type sliceSearches struct {
 }
 
 // keepSliceSearches starts and stops searches after a change to a provider's own exports or slices.
-func (w *Watcher) keepSliceSearches(ctx context.Context, searches *sliceSearches, workspace string, p *provider) {
+func (x *Exports) keepSliceSearches(ctx context.Context, searches *sliceSearches, workspace string, p *provider) {
 	searches.mu.Lock()
 	defer searches.mu.Unlock()
-	wanted := map[string]export{}
-	w.mu.Lock()
-	for _, e := range p.followed(workspace) {
+	wanted := map[string]Export{}
+	x.mu.Lock()
+	for _, e := range p.followed(workspace, x.IsServed) {
 		if e.needsSearch {
 			wanted[e.Name] = e
 		}
 	}
-	w.mu.Unlock() // a search takes this lock, and Keep waits for those that it stops
+	x.mu.Unlock() // a search takes this lock, and Keep waits for those that it stops
 	searches.tasks.Keep(ctx, slices.Sorted(maps.Keys(wanted)), func(name string) func(context.Context) {
-		return w.findSlices(p, wanted[name], func(change func()) { w.replan(ctx, change) })
+		return x.findSlices(p, wanted[name], func(change func()) { x.update(ctx, change) })
 	})
 }
 
 // sliceSearch finds and follows an export's endpoint slices in other workspaces than its own.
 type sliceSearch struct {
-	*Watcher
+	*Exports
 	provider *provider
-	export   export
-	source   *kube.Source
-	// update makes a change to the provider, and plans again.
+	export   Export
+	reporter *source.Reporter
+	// update makes a change to the provider, and passes on the exports that result.
 	update func(change func())
 	// changed is signalled when a slice that was found changes.
 	changed chan struct{}
@@ -98,9 +57,9 @@ type sliceSearch struct {
 }
 
 // findSlices announces the search for an export's slices, and returns the function that runs it.
-func (w *Watcher) findSlices(p *provider, e export, update func(change func())) func(context.Context) {
-	s := &sliceSearch{Watcher: w, provider: p, export: e, update: update, changed: make(chan struct{}, 1)}
-	s.source = w.Announce(event.Health{Area: event.AreaSync, Name: SliceSearchPrefix + e.String(), Helper: true})
+func (x *Exports) findSlices(p *provider, e Export, update func(change func())) func(context.Context) {
+	s := &sliceSearch{Exports: x, provider: p, export: e, update: update, changed: make(chan struct{}, 1)}
+	s.reporter = x.Announce(event.Health{Area: event.AreaSync, Name: sliceSearchPrefix + e.String(), Helper: true, Role: event.SliceSearch})
 	return s.run
 }
 
@@ -110,7 +69,7 @@ func (s *sliceSearch) run(ctx context.Context) {
 		if ctx.Err() != nil {
 			break
 		}
-		s.source.Report(err)
+		s.reporter.Report(err)
 		changed := s.changed
 		if err != nil {
 			changed = nil // busy slices of one partition must not keep the walk going
@@ -118,12 +77,12 @@ func (s *sliceSearch) run(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 		case <-changed:
-			s.source.ReportFailure(s.missing(ctx)) // at once, as the next walk may take minutes
+			s.reporter.ReportFailure(s.missing(ctx)) // at once, as the next walk may take minutes
 		case <-time.After(searchAgain):
 		}
 	}
 	s.followers.Wait()
-	if s.source.Close(ctx) {
+	if s.reporter.Close(ctx) {
 		s.update(func() { delete(s.provider.elsewhere, s.export.Name) })
 	}
 }
@@ -148,9 +107,9 @@ func (s *sliceSearch) search(ctx context.Context) error {
 			stop()
 		}
 		return err
-	}, s.source.Progress)
-	walk.visit(walkCtx, s.currentWorkspace())
-	walk.visitTrees(walkCtx, kube.RootWorkspace, s.currentWorkspace(), s.export.Workspace)
+	}, s.reporter.Progress)
+	walk.visit(walkCtx, s.KCP.CurrentWorkspace())
+	walk.visitTrees(walkCtx, RootWorkspace, s.KCP.CurrentWorkspace(), s.export.Workspace)
 
 	missing, closed := s.missing(ctx), walk.closed()
 	switch {
@@ -159,7 +118,7 @@ func (s *sliceSearch) search(ctx context.Context) error {
 	case walk.failed != nil:
 		return fmt.Errorf("the search for a slice failed: %w", walk.failed)
 	case len(closed) > 0:
-		return &kube.Error{State: event.Forbidden, Detail: fmt.Sprintf(
+		return &source.Error{State: event.Forbidden, Detail: fmt.Sprintf(
 			"%v, or point the context at the workspace that has one: the search was refused in %s", missing, firstFew(closed))}
 	}
 	return missing
@@ -185,7 +144,7 @@ func (s *sliceSearch) missing(ctx context.Context) error {
 		return fmt.Errorf("no APIExportEndpointSlice was found for this export, so its workspaces are not seen; create one in %s", s.export.Workspace)
 	}
 	shards, _ := s.KCP.Shards(ctx) // without the right to list them, any may be left out
-	isLeftOut := func(shard kube.Shard) bool {
+	isLeftOut := func(shard Shard) bool {
 		return !slices.ContainsFunc(known, func(slice endpointSlice) bool { return slice.selects(shard) })
 	}
 	if len(shards) > 0 && !slices.ContainsFunc(shards, isLeftOut) {
@@ -200,11 +159,11 @@ func (s *sliceSearch) follow(ctx context.Context, path string, found []endpointS
 	if again {
 		return
 	}
-	source := s.Announce(event.Health{Area: event.AreaSync, Name: SliceSearchPrefix + s.export.String() + " in " + path, Helper: true, Configuration: true})
+	reporter := s.Announce(event.Health{Area: event.AreaSync, Name: sliceSearchPrefix + s.export.String() + " in " + path, Helper: true, Configuration: true, Role: event.SliceSearch})
 	s.store(path, found)
 	s.followers.Go(func() {
-		defer source.Close(ctx)
-		kube.Mirror(ctx, s.Env, kube.Collection{Endpoint: s.KCP.Workspace(path), Path: slicesPath}, source.Report, func(all []endpointSlice) {
+		defer reporter.Close(ctx)
+		kube.Mirror(ctx, s.Env, kube.Collection{Endpoint: s.KCP.Workspace(path), Path: slicesPath}, reporter.Report, func(all []endpointSlice) {
 			s.store(path, s.export.foreignSlices(all))
 			select {
 			case s.changed <- struct{}{}:

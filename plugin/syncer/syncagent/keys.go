@@ -1,4 +1,3 @@
-// Package syncagent knows api-syncagent: its PublishedResources, and the marks that it leaves on objects.
 package syncagent
 
 import (
@@ -10,10 +9,10 @@ import (
 
 const (
 	prefix = "syncagent.kcp.io/"
-	// AgentName is a label on copies, and an annotation on the APIExports that an agent fills.
-	AgentName = prefix + "agent-name"
-	// ClusterLabel names the logical cluster of a copy's origin.
-	ClusterLabel = prefix + "remote-object-cluster"
+	// agentNameKey is a label on copies, and an annotation on the APIExports that an agent fills.
+	agentNameKey = prefix + "agent-name"
+	// clusterLabel names the logical cluster of a copy's origin.
+	clusterLabel = prefix + "remote-object-cluster"
 
 	nameKey            = prefix + "remote-object-name"
 	namespaceKey       = prefix + "remote-object-namespace"
@@ -22,23 +21,23 @@ const (
 	pathAnnotation     = prefix + "remote-object-workspace-path"
 )
 
-// Syncer returns the agent's marks for a PublishedResource, which may be nil if only kcp is watched.
+// Syncer returns the agent's finalizer, labels and annotations for a PublishedResource, which may be nil if only kcp is watched.
 func Syncer(p *Published) match.Syncer {
 	return match.Syncer{
-		Finalizer: prefix + "cleanup", PairingLabel: ClusterLabel,
+		Finalizer: prefix + "cleanup", PairingLabel: clusterLabel,
 		CopiesLabel: copiesLabel, CopiesAnnotation: copiesAnnotation,
 		OriginOf: p.OriginOf,
 	}
 }
 
-// OriginOf reads a copy's marks. Tenants' labels and annotations are copied too, so each mark is
-// taken only from the very place where the agent sets it, and where it overwrites a tenant's.
+// OriginOf reads which origin a copy names. Tenants' labels and annotations are copied too, so each key is read
+// only as what the agent sets it as, a label or an annotation: there the agent overwrites a tenant's value.
 func (p *Published) OriginOf(labels, annotations match.Entries) match.Reference {
 	names := annotations
 	if !labels.Has(nameHashLabel) && !annotations.Has(nameKey) {
 		names = labels // as in v0.1
 	}
-	origin := match.Reference{Cluster: labels.Get(ClusterLabel), Namespace: names.Get(namespaceKey), Name: names.Get(nameKey), Agent: labels.Get(AgentName)}
+	origin := match.Reference{Cluster: labels.Get(clusterLabel), Namespace: names.Get(namespaceKey), Name: names.Get(nameKey), Agent: labels.Get(agentNameKey)}
 	if p != nil && p.Spec.EnableWorkspacePaths {
 		origin.Path = annotations.Get(pathAnnotation)
 	}
@@ -47,7 +46,7 @@ func (p *Published) OriginOf(labels, annotations match.Entries) match.Reference 
 
 func copiesLabel(key string) bool {
 	switch key {
-	case ClusterLabel, nameHashLabel, namespaceHashLabel, AgentName, nameKey, namespaceKey:
+	case clusterLabel, nameHashLabel, namespaceHashLabel, agentNameKey, nameKey, namespaceKey:
 		return false
 	}
 	return !strings.HasPrefix(key, "claimed.internal.apis.kcp.io/")

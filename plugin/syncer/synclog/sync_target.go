@@ -17,8 +17,8 @@ const (
 	longestError     = 500
 )
 
-// syncer is the state of one sync target's queues.
-type syncer struct {
+// syncTarget is the state of one sync target's queues.
+type syncTarget struct {
 	*Matcher
 	key, name string
 	items     map[itemKey]*item
@@ -62,7 +62,7 @@ type change struct {
 	lastError       string
 }
 
-func (s *syncer) take(e *entry) {
+func (s *syncTarget) take(e *entry) {
 	s.lastClock = e.clock
 	if e.at.After(s.now) {
 		s.now = e.at
@@ -100,14 +100,14 @@ func (s *syncer) take(e *entry) {
 }
 
 // sweepLater lists an item for the next sweep, if it is running or is not yet shown.
-func (s *syncer) sweepLater(it *item) {
+func (s *syncTarget) sweepLater(it *item) {
 	if !it.inToSweep && (it.running != nil || it.queued != nil && it.queued.ID == 0) {
 		it.inToSweep = true
 		s.toSweep = append(s.toSweep, it)
 	}
 }
 
-func (s *syncer) open(it *item, at time.Time) *change {
+func (s *syncTarget) open(it *item, at time.Time) *change {
 	c := &change{start: at, clock: it.clock, Started: event.Started{Op: it.op, Scope: event.Scope{Source: event.FromLogs, Service: s.name, Resource: s.resources[it.gvr]}}}
 	if cluster, name, found := strings.Cut(it.key, "|"); found {
 		c.Cluster, c.Name = s.cluster(cluster), name
@@ -119,14 +119,14 @@ func (s *syncer) open(it *item, at time.Time) *change {
 }
 
 // place finds a status change's object in kcp by its downstream namespace.
-func (s *syncer) place(c *change) {
+func (s *syncTarget) place(c *change) {
 	namespace, name, _ := strings.Cut(c.Copy, "/")
 	if home, ok := s.homes[namespace]; ok {
 		c.Cluster, c.Name = home.cluster, home.namespace+"/"+name
 	}
 }
 
-func (s *syncer) begin(it *item, at time.Time) {
+func (s *syncTarget) begin(it *item, at time.Time) {
 	s.end(it.running, at, event.Withdrawn, 0) // the pass before ended silently
 	c := it.queued
 	it.queued, it.running, it.began = nil, c, at
@@ -145,7 +145,7 @@ func (s *syncer) begin(it *item, at time.Time) {
 }
 
 // conclude takes a line that ends a pass.
-func (s *syncer) conclude(it *item, e *entry) {
+func (s *syncTarget) conclude(it *item, e *entry) {
 	c := it.running
 	it.running = nil
 	switch e.step {
@@ -175,7 +175,7 @@ func (s *syncer) conclude(it *item, e *entry) {
 }
 
 // handOn gives a change's start to the next pass, which also serves what was queued meanwhile.
-func (s *syncer) handOn(it *item, c *change, e *entry) {
+func (s *syncTarget) handOn(it *item, c *change, e *entry) {
 	s.end(it.queued, e.at, event.Withdrawn, 0)
 	it.queued, c.handedOn, c.failed = c, true, e.step != finalized
 	s.describe(c, e)
@@ -187,7 +187,7 @@ func (s *syncer) handOn(it *item, c *change, e *entry) {
 }
 
 // tell passes on a change's errors and retries, once it is shown.
-func (s *syncer) tell(c *change, at time.Time) {
+func (s *syncTarget) tell(c *change, at time.Time) {
 	if c.ID == 0 {
 		return
 	}
@@ -203,7 +203,7 @@ func (s *syncer) tell(c *change, at time.Time) {
 }
 
 // describe adds what a line tells of a change, and passes that on if the change is shown.
-func (s *syncer) describe(c *change, e *entry) {
+func (s *syncTarget) describe(c *change, e *entry) {
 	was := c.Started
 	switch {
 	case e.step == finalized:
@@ -221,15 +221,14 @@ func (s *syncer) describe(c *change, e *entry) {
 	}
 }
 
-func (s *syncer) show(c *change) {
+func (s *syncTarget) show(c *change) {
 	if c.ID == 0 && c.Cluster != "" {
-		s.lastID += 2 // the odd numbers are for watches in the same run
-		c.ID = s.lastID
+		c.ID = s.ids.Next()
 		s.sink(c.start, c.Started)
 	}
 }
 
-func (s *syncer) end(c *change, at time.Time, outcome event.Outcome, wait time.Duration) {
+func (s *syncTarget) end(c *change, at time.Time, outcome event.Outcome, wait time.Duration) {
 	if c == nil {
 		return
 	}
@@ -253,7 +252,7 @@ func (s *syncer) end(c *change, at time.Time, outcome event.Outcome, wait time.D
 
 // sweep lets go of passes that ended silently and of what a restart lost, and shows
 // statuses that have waited for this long without a known workspace.
-func (s *syncer) sweep(waited time.Duration) {
+func (s *syncTarget) sweep(waited time.Duration) {
 	s.swept = s.now
 	if !s.restartedAt.IsZero() && s.now.Sub(s.restartedAt) > longestPass {
 		s.dropLostInRestart()
@@ -284,7 +283,7 @@ func (s *syncer) sweep(waited time.Duration) {
 }
 
 // dropLostInRestart lets go of what was queued before the syncer's restart, and has not come up since.
-func (s *syncer) dropLostInRestart() {
+func (s *syncTarget) dropLostInRestart() {
 	for k, it := range s.items {
 		if it.touched.Before(s.restartedAt) {
 			s.end(it.running, s.now, event.Withdrawn, 0)

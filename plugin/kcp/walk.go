@@ -1,4 +1,4 @@
-package watch
+package kcp
 
 import (
 	"cmp"
@@ -13,6 +13,7 @@ import (
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source"
 )
 
 const (
@@ -36,7 +37,7 @@ type workspace struct {
 
 // walk is one search through the tree of workspaces.
 type walk struct {
-	*Watcher
+	*Exports
 	// look searches one workspace. Several calls run at once.
 	look func(ctx context.Context, path string) error
 	// progress is told now and then how far the walk has come.
@@ -49,12 +50,9 @@ type walk struct {
 	failed  error
 }
 
-func (w *Watcher) newWalk(look func(ctx context.Context, path string) error, progress func(text string)) *walk {
-	return &walk{Watcher: w, look: look, progress: progress, visited: map[string]bool{}, refused: map[string]error{}}
+func (x *Exports) newWalk(look func(ctx context.Context, path string) error, progress func(text string)) *walk {
+	return &walk{Exports: x, look: look, progress: progress, visited: map[string]bool{}, refused: map[string]error{}}
 }
-
-// currentWorkspace returns the workspace that kcp's context points at.
-func (w *Watcher) currentWorkspace() string { return cmp.Or(w.KCP.Path, kube.RootWorkspace) }
 
 // visit looks into a workspace, unless the walk has done so before.
 func (w *walk) visit(ctx context.Context, path string) {
@@ -103,7 +101,7 @@ func (w *walk) visitTrees(ctx context.Context, tops ...string) {
 
 func (w *walk) children(ctx context.Context, path string) []string {
 	children, err := kube.List[workspace](ctx, kube.Collection{Endpoint: w.KCP.Workspace(path), Path: "/apis/tenancy.kcp.io/v1alpha1/workspaces"})
-	if !kube.Is(err, event.Absent) { // not every type of workspace can have children
+	if !source.Is(err, event.Absent) { // not every type of workspace can have children
 		w.noteFailure(path, err)
 	}
 	var paths []string
@@ -121,9 +119,9 @@ func (w *walk) noteFailure(path string, err error) {
 	defer w.mu.Unlock()
 	switch {
 	case err == nil:
-	case kube.Explain(err).Denied != nil:
+	case source.Explain(err).Denied != nil:
 		w.refused[path] = cmp.Or(w.refused[path], err)
-	case !kube.Is(err, event.Absent) || path == kube.RootWorkspace:
+	case !source.Is(err, event.Absent) || path == RootWorkspace:
 		w.failed = cmp.Or(w.failed, w.KCP.NotKCP(err))
 	}
 }

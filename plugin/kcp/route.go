@@ -1,4 +1,4 @@
-package kube
+package kcp
 
 import (
 	"cmp"
@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source"
 )
 
 // This file chooses the route to an export's virtual workspace. kcp's Helm chart and operator put an
@@ -35,7 +37,7 @@ type VirtualWorkspace struct {
 
 // Route is the way to a virtual workspace, across all logical clusters.
 type Route struct {
-	Endpoint
+	kube.Endpoint
 	// WhileSole says that this is the context's server, which is known to lead to the right shard
 	// only as long as the export has no other endpoint.
 	WhileSole bool
@@ -50,7 +52,7 @@ func (k *KCP) RouteTo(ctx context.Context, v VirtualWorkspace) (Route, error) {
 	}
 	shards, _ := k.Shards(ctx) // there are none without the right to list them
 	shard := k.ShardAt(v.URL)
-	direct.advice.unreachable = k.privateShardAdvice(shard)
+	direct.Advice.Unreachable = k.privateShardAdvice(shard)
 	if errors.Is(directErr, ErrUntrusted) && strings.HasPrefix(v.URL, "https:") && k.HostCluster == nil {
 		directErr = untrusted("%v, and --host-context too if it is not public", directErr)
 	}
@@ -78,7 +80,7 @@ func (k *KCP) RouteTo(ctx context.Context, v VirtualWorkspace) (Route, error) {
 
 	_, path, _ := strings.Cut(strings.TrimSuffix(v.URL, "/"), "/services/")
 	own := v.at(k.Sub("/services/" + path))
-	bindings, ownErr := List[Object](ctx, Collection{Endpoint: own, Path: bindingsVersion + "/apibindings?limit=1"})
+	bindings, ownErr := kube.List[kube.Object](ctx, kube.Collection{Endpoint: own, Path: bindingsVersion + "/apibindings?limit=1"})
 	// A shard has an endpoint if it has a binding. So a shard that shows one is the shard of the sole endpoint.
 	if ownErr == nil && (isOnlyShard || len(bindings) > 0) {
 		return Route{Endpoint: own, WhileSole: !isOnlyShard}, nil
@@ -91,18 +93,18 @@ func (k *KCP) RouteTo(ctx context.Context, v VirtualWorkspace) (Route, error) {
 }
 
 // at returns the virtual workspace across all logical clusters, given one way to it.
-func (v VirtualWorkspace) at(e Endpoint) Endpoint {
+func (v VirtualWorkspace) at(e kube.Endpoint) kube.Endpoint {
 	right := event.Right{Verbs: []string{"get", "list", "watch"}, Group: "apis.kcp.io", Resource: "apiexports/content"}
 	return e.Sub("/clusters/*").GrantedIn(v.Workspace).Needing(right)
 }
 
 // probe returns nil if a virtual workspace answers and knows the user, whatever it allows that user.
-func probe(ctx context.Context, e Endpoint) error {
-	_, err := Get[struct{}](ctx, e, bindingsVersion)
+func probe(ctx context.Context, e kube.Endpoint) error {
+	_, err := kube.Get[struct{}](ctx, e, bindingsVersion)
 	if err == nil {
 		return nil
 	}
-	if code := Explain(err).Code; code == 0 || code == http.StatusUnauthorized {
+	if code := source.Explain(err).Code; code == 0 || code == http.StatusUnauthorized {
 		return err
 	}
 	return nil
@@ -112,13 +114,13 @@ func probe(ctx context.Context, e Endpoint) error {
 func (k *KCP) noRoute(directErr, ownErr error) error {
 	why := "it shows no binding to this export, so it leads to another shard"
 	if ownErr != nil {
-		own := Explain(ownErr)
+		own := source.Explain(ownErr)
 		if own.Denied != nil || own.Code == http.StatusUnauthorized || own.Code == http.StatusTooManyRequests {
 			return ownErr // the route is there, and will work once this is over
 		}
 		why, _, _ = strings.Cut(own.Detail, "; ")
 	}
-	err := *Explain(directErr)
+	err := *source.Explain(directErr)
 	err.Detail += fmt.Sprintf(" (the server of context %q cannot stand in: %s)", k.Name(), why)
 	return &err
 }

@@ -1,0 +1,17 @@
+// Package known lists the syncers that the plugin knows.
+package known
+
+import (
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/syncer"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/syncer/syncagent"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/syncer/synclog"
+)
+
+// Syncers returns every known syncer. An export that the user names and that none claims is taken to be
+// served by the first one that has Objects.
+func Syncers() []syncer.Syncer {
+	return []syncer.Syncer{
+		syncagent.Describe(),
+		synclog.Describe(),
+	}
+}

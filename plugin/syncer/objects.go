@@ -1,0 +1,87 @@
+package syncer
+
+import (
+	"context"
+
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/match"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source"
+)
+
+// MostFilters is the number of filters that one resource can have over all service clusters. The matcher has a bit for each.
+const MostFilters = 64
+
+// Objects tells which objects a syncer pairs, and how.
+//
+// A publication is the object in a service cluster that has the syncer sync a resource, such as a PublishedResource.
+type Objects interface {
+	// PublicationKind is what messages call a publication.
+	PublicationKind() string
+	// AgentOf returns the name of the syncer's instance that serves an APIExport, or "" if the export is not this syncer's.
+	AgentOf(export kube.Meta) string
+	// Keys returns the finalizer and labels by which the syncer's writes are recognised, whatever the resource.
+	Keys() match.Syncer
+	// NewCatalog returns a catalog of some service clusters that is still empty.
+	NewCatalog(services []*kube.Cluster) Catalog
+	// ListCopies asks a service cluster once which kinds hold copies. It leaves out Secrets, and fails with
+	// source.Absent if the syncer is not installed.
+	ListCopies(ctx context.Context, service *kube.Cluster) ([]CopyKind, error)
+}
+
+// CopyKind is a kind in a service cluster that holds copies. Keys selects them, and reads their origins.
+type CopyKind struct {
+	Kind kube.Kind
+	Keys match.Syncer
+}
+
+// Catalog holds the publications of a run's service clusters. It has no lock: the caller runs each
+// change, and each call of Resource, under its own.
+type Catalog interface {
+	// Follow watches the publications of the service cluster with an index, until ctx ends. It hands each change
+	// to update, and tells report how the watch goes: source.Absent means that the syncer is not installed.
+	Follow(ctx context.Context, env source.Env, service int, report func(error), update func(change func()))
+	// Resource tells how the resource of an APIResourceSchema is synced. followed holds the schemas of all exports in sight.
+	Resource(schema string, followed map[string]bool) Resource
+}
+
+// Resource tells how one resource of an export is synced.
+type Resource struct {
+	// Services has an entry for each service cluster. It is nil if none publishes the resource, and only kcp is then watched.
+	Services []match.Service
+	Origins  Origins
+	// Copies has an entry for each service cluster that publishes the resource.
+	Copies []Copies
+	// IsSecret says that the copies are Secrets, so that neither side may be read.
+	IsSecret bool
+
+	// The rest is for notes. Disabled names the publications that are switched off, and Related the
+	// resources that are synced along with this one and are not timed.
+	Disabled, Related []string
+	// TooManyFilters says that there are more than MostFilters.
+	TooManyFilters bool
+}
+
+// Origins tells how to watch a resource in kcp.
+type Origins struct {
+	// Kind finds the kind, at the version that is synced. It may ask a server, and is called without the catalog's lock.
+	Kind func(context.Context) (kube.Kind, error)
+	// Digester knows which fields go which way, and which filters refuse an origin.
+	Digester match.Digester
+	// NamespaceRefusals returns a bit for each filter that a namespace's labels fail. It is needed if a service has FiltersNamespaces.
+	NamespaceRefusals func(labels map[string]string) uint64
+	Settings          Settings
+}
+
+// Copies tells how to watch a resource in one service cluster.
+type Copies struct {
+	// Service is the cluster's index.
+	Service int
+	Kind    kube.Kind
+	// Digester knows which fields go which way, and how a copy names its origin.
+	Digester match.Digester
+	Settings Settings
+}
+
+// Settings is the plain data that the functions beside it were made from, since functions cannot be compared.
+// A watch starts again when its settings change, as reflect.DeepEqual sees them.
+type Settings any

@@ -1,0 +1,58 @@
+// Package syncagent describes api-syncagent: its PublishedResources, the labels and annotations that it
+// puts on objects, and its pods.
+package syncagent
+
+import (
+	"context"
+
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/match"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/syncer"
+)
+
+// Describe returns what the plugin knows of api-syncagent.
+func Describe() syncer.Syncer {
+	return syncer.Syncer{
+		Name:    "api-syncagent",
+		Objects: objects{},
+		Metrics: &syncer.Metrics{
+			Kind:     event.Agent,
+			PodNames: []string{"kcp-api-syncagent", "api-syncagent"},
+			Ports:    metricsPorts,
+			Marker:   `controller="syncagent-`, MarkerFamily: "controller_runtime_reconcile_total",
+			PodIPAdvice: "the agent needs --metrics-address=:8085 for that",
+		},
+	}
+}
+
+func metricsPorts(pod kube.Pod) []int {
+	if port := pod.FlagPort("--metrics-address"); port > 0 {
+		return []int{port}
+	}
+	return []int{8085, 8080} // the latter in v0.1
+}
+
+// objects implements syncer.Objects.
+type objects struct{}
+
+func (objects) PublicationKind() string { return "PublishedResource" }
+
+func (objects) AgentOf(export kube.Meta) string { return export.Annotations[agentNameKey] }
+
+func (objects) Keys() match.Syncer { return Syncer(nil) }
+
+func (objects) NewCatalog(services []*kube.Cluster) syncer.Catalog {
+	return &catalog{services: services, published: make([][]Published, len(services))}
+}
+
+func (objects) ListCopies(ctx context.Context, service *kube.Cluster) ([]syncer.CopyKind, error) {
+	published, err := kube.List[Published](ctx, kube.Collection{Endpoint: service.Server, Path: publishedPath})
+	var kinds []syncer.CopyKind
+	for _, p := range published {
+		if !p.IsSecret() {
+			kinds = append(kinds, syncer.CopyKind{Kind: p.Local(), Keys: Syncer(&p)})
+		}
+	}
+	return kinds, err
+}
