@@ -47,7 +47,8 @@ func (o *compareOptions) run(c *cobra.Command, paths, names []string) error {
 	var files [2]input.Files
 	for i, path := range paths {
 		var err error
-		if files[i], err = input.OpenAll([]string{path}, o.In); err != nil {
+		files[i], err = input.OpenAll([]string{path}, o.In)
+		if err != nil {
 			return err
 		}
 		if file := files[i][0]; file.Kind == input.Metrics {
@@ -88,7 +89,8 @@ func (o *compareOptions) comparison(paths []string, runs [2]view.Run) format.Rep
 	report := format.Report{Title: fmt.Sprintf("A: %s against B: %s", paths[0], paths[1]), Labels: map[string]string{}}
 	for i, run := range runs {
 		side := strings.ToLower(run.Name)
-		if report.Labels[side] = paths[i]; !run.Start.IsZero() {
+		report.Labels[side] = paths[i]
+		if !run.Start.IsZero() {
 			report.Labels[side+".start"] = run.Start.UTC().Format(time.RFC3339)
 			report.Labels[side+".length"] = format.Seconds.Format(run.Now.Sub(run.Start).Seconds())
 		}

@@ -124,10 +124,12 @@ func (o *topOptions) replay(ctx context.Context, windowed bool) error {
 	name, paced := "stdin", false
 	if !slices.Contains(o.sources.from, input.Stdin) {
 		var err error
-		if files, err = o.sources.openFiles(); err != nil {
+		files, err = o.sources.openFiles()
+		if err != nil {
 			return err
 		}
-		if name, paced = files[0].Name, files[0].Kind == input.Recording; !paced && !windowed {
+		name, paced = files[0].Name, files[0].Kind == input.Recording
+		if !paced && !windowed {
 			o.window = 0 // a file is all there at once
 		}
 	}
@@ -136,7 +138,8 @@ func (o *topOptions) replay(ctx context.Context, windowed bool) error {
 	// Each play after the first opens the files again.
 	read := func(ctx context.Context, sink event.Sink) (err error) {
 		if files == nil {
-			if files, err = o.sources.openFiles(); err != nil {
+			files, err = o.sources.openFiles()
+			if err != nil {
 				return err
 			}
 		}
@@ -146,7 +149,8 @@ func (o *topOptions) replay(ctx context.Context, windowed bool) error {
 	m := screen.Monitor
 	screen.Background = func(ctx context.Context) error { return read(ctx, m.Emit) }
 	if paced {
-		if screen.Player = (&recording.Player{}); o.sources.demo {
+		screen.Player = (&recording.Player{})
+		if o.sources.demo {
 			screen.Player.Lead = demo.Lead
 		}
 		screen.Background = func(ctx context.Context) error { return screen.Player.Play(ctx, m.Emit, m.Reset, read) }

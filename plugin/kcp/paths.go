@@ -66,7 +66,8 @@ func (p *Paths) Run(ctx context.Context) {
 		case <-p.wake:
 		}
 		for cluster := p.next(false); cluster != "" && limiter.Wait(ctx) == nil; cluster = p.next(refusals >= mostRefusals) {
-			switch err := p.lookUp(ctx, cluster); {
+			err := p.lookUp(ctx, cluster)
+			switch {
 			case err == nil || source.Is(err, event.Absent):
 				refusals, backoff = 0, source.Backoff{}
 			case source.Explain(err).Denied != nil:

@@ -21,7 +21,8 @@ import (
 func Open(config Config) (*Session, error) {
 	s := &Session{Config: config, started: map[event.Area]bool{}}
 	var err error
-	if s.timeout, err = clientcmd.ParseTimeout(*config.Flags.Timeout); err != nil {
+	s.timeout, err = clientcmd.ParseTimeout(*config.Flags.Timeout)
+	if err != nil {
 		return nil, fmt.Errorf("--request-timeout: %w", err)
 	}
 	current, err := kube.Current(config.Flags, s.connect)
@@ -61,12 +62,14 @@ func (s *Session) openKCP(current *kube.Cluster) (err error) {
 	s.kcp = kcp.New(current)
 	s.kcp.TrustedHosts = s.TrustedHosts
 	if s.HostContext != "" {
-		if s.kcp.HostCluster, err = s.cluster(s.HostContext); err != nil {
+		s.kcp.HostCluster, err = s.cluster(s.HostContext)
+		if err != nil {
 			return err
 		}
 	}
 	for shard, name := range s.ShardContexts {
-		if s.kcp.ShardContexts[shard], err = kube.Named(s.Flags, name, s.connect); err != nil {
+		s.kcp.ShardContexts[shard], err = kube.Named(s.Flags, name, s.connect)
+		if err != nil {
 			return err
 		}
 	}

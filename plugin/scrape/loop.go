@@ -52,7 +52,8 @@ func (l *loop) run(ctx context.Context) {
 				pause = max(pause, refusedGuessEvery)
 			}
 		}
-		if pause -= l.Clock.Now().Sub(began); err != nil {
+		pause -= l.Clock.Now().Sub(began)
+		if err != nil {
 			pause = max(pause, source.Explain(err).RetryAfter)
 		}
 		early = sleep(ctx, pause, wanted)
@@ -131,13 +132,15 @@ func targetAnswered(e source.Error) bool {
 
 func (l *loop) tryRoutes(ctx context.Context) (err error) {
 	if l.routes == nil {
-		if l.routes, err = l.target.Routes(ctx); err != nil {
+		l.routes, err = l.target.Routes(ctx)
+		if err != nil {
 			return err
 		}
 	}
 	var mostUseful error
 	for i, route := range l.routes {
-		if err = l.read(ctx, route); err == nil {
+		err = l.read(ctx, route)
+		if err == nil {
 			l.routes[0], l.routes[i] = route, l.routes[0]
 			return nil
 		}

@@ -195,7 +195,8 @@ func ReadFile(tb testing.TB, path string) string {
 	text, err := os.ReadFile(path)
 	if err == nil && strings.HasSuffix(path, ".gz") {
 		var in *gzip.Reader
-		if in, err = gzip.NewReader(bytes.NewReader(text)); err == nil {
+		in, err = gzip.NewReader(bytes.NewReader(text))
+		if err == nil {
 			text, err = io.ReadAll(in)
 		}
 	}

@@ -49,7 +49,8 @@ func main() {
 	}
 	terminal.Look(func(screen *vt.Emulator) { err = os.WriteFile(*out, []byte(colours.draw(screen)), 0o644) }) //nolint:gosec // a picture
 	terminal.Type("\x03")
-	if terminal.Wait(); err != nil {
+	terminal.Wait()
+	if err != nil {
 		log.Fatal(err)
 	}
 }

@@ -47,7 +47,8 @@ func NewLab(tb testing.TB, shards, services int) *Lab {
 	l := &Lab{tb: tb, Config: clientcmdapi.NewConfig(), Kubeconfig: filepath.Join(tb.TempDir(), "kubeconfig")}
 	for i := range shards {
 		shard, name := NewServer(tb), fmt.Sprintf("shard%d", i)
-		if l.Shards = append(l.Shards, shard); i == 0 {
+		l.Shards = append(l.Shards, shard)
+		if i == 0 {
 			name = "root"
 		}
 		l.Shards[0].Put(Shards, fmt.Sprintf(`{"metadata":{"name":%q},"spec":{"baseURL":%q}}`, name, shard.URL))

@@ -98,7 +98,8 @@ func (s *Server) watch(w http.ResponseWriter, r *http.Request, c *collection) {
 			news = nil
 		}
 		for _, e := range news {
-			if version = e.version; selected(e.line[strings.Index(e.line, `"object":`)+9:]) {
+			version = e.version
+			if selected(e.line[strings.Index(e.line, `"object":`)+9:]) {
 				_, _ = io.WriteString(w, e.line) // a client that left ends the request's context
 			}
 		}

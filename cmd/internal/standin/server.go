@@ -185,7 +185,8 @@ func (s *Server) change(path, object string, remove bool) {
 	if _, exists := c.objects[key]; exists {
 		kind = "MODIFIED"
 	}
-	if c.objects[key] = object; remove {
+	c.objects[key] = object
+	if remove {
 		kind = "DELETED"
 		delete(c.objects, key)
 	}

@@ -34,7 +34,8 @@ func (p *Player) Play(ctx context.Context, sink event.Sink, reset func(), read f
 		round, restart := context.WithCancel(ctx)
 		p.with(func() {
 			p.status = Playback{Speed: p.status.Speed}
-			if p.position, p.restart = p.Lead, restart; p.status.Speed == 0 {
+			p.position, p.restart = p.Lead, restart
+			if p.status.Speed == 0 {
 				p.status.Speed = 1
 			}
 		})
@@ -62,7 +63,8 @@ func (p *Player) Play(ctx context.Context, sink event.Sink, reset func(), read f
 func (p *Player) reach(ctx context.Context, offset time.Duration) {
 	for {
 		var due bool
-		if p.with(func() { due = offset <= p.position }); due || !clock.Sleep(ctx, frame) {
+		p.with(func() { due = offset <= p.position })
+		if due || !clock.Sleep(ctx, frame) {
 			return
 		}
 		p.with(func() {

@@ -147,7 +147,8 @@ func (r *Reader) decode(line string) (event.Event, error) {
 		}
 		return e, err
 	case name == kindText:
-		if r.text = append(r.text, f[2].Str...); len(r.text) > exposition.Largest {
+		r.text = append(r.text, f[2].Str...)
+		if len(r.text) > exposition.Largest {
 			return nil, exposition.ErrTooLarge
 		}
 		return nil, nil //nolint:nilnil // as documented

@@ -125,7 +125,8 @@ func (w *Writer) strings(values ...string) {
 }
 
 func (w *Writer) finish() {
-	if w.line = append(w.line, "]\n"...); len(w.line) >= LargestRecord {
+	w.line = append(w.line, "]\n"...)
+	if len(w.line) >= LargestRecord {
 		w.check(errRecordTooLarge)
 	}
 	if w.err == nil {

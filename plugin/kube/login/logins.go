@@ -61,7 +61,8 @@ func (ls *Logins) authenticatorFor(l *login, config *rest.Config) (*exec.Authent
 	var cluster *clientauthentication.Cluster
 	if l.exec.ProvideClusterInfo {
 		var err error
-		if cluster, err = rest.ConfigToExecCluster(config); err != nil {
+		cluster, err = rest.ConfigToExecCluster(config)
+		if err != nil {
 			return nil, err
 		}
 	}

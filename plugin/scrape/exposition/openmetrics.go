@@ -44,7 +44,8 @@ func mapOpenMetrics[T any](text []byte, options Options, convert func(*dto.Metri
 	text = asGauges(text)
 	kept, number := text[:0], 0
 	for line := range bytes.Lines(text) {
-		if number++; len(line) == 1 || line[0] == '#' && emptyMetadata.Match(line) {
+		number++
+		if len(line) == 1 || line[0] == '#' && emptyMetadata.Match(line) {
 			continue
 		}
 		if bytes.HasSuffix(kept, []byte("\n# EOF\n")) {

@@ -82,7 +82,8 @@ func mapChunks[T any](text []byte, chunks []*chunk, convert func(*dto.MetricFami
 			parser := expfmt.NewTextParser(model.UTF8Validation)
 			for i := next.Add(1) - 1; i < int64(len(chunks)); i = next.Add(1) - 1 {
 				var family *dto.MetricFamily
-				if family, errs[i] = chunks[i].parse(&parser, text); family != nil {
+				family, errs[i] = chunks[i].parse(&parser, text)
+				if family != nil {
 					results[i] = []T{convert(family)}
 				}
 			}

@@ -100,7 +100,8 @@ func encodeJSON(f *dto.MetricFamily) (head, body []byte) {
 	head = format.AppendQuoted(append(head, `,"help":`...), f.GetHelp())
 	head = fmt.Appendf(head, `,"type":"%s","metrics":[`, f.GetType())
 	for i, m := range f.Metric {
-		if body = append(appendMetric(body, m), ','); i == 0 {
+		body = append(appendMetric(body, m), ',')
+		if i == 0 {
 			body = slices.Grow(body, len(body)*len(f.Metric)*5/4)
 		}
 	}

@@ -72,7 +72,8 @@ func split(text []byte) ([]*chunk, error) {
 			if len(name) == 0 || content[len(name)] == '\n' {
 				return nil, lineError(number, fmt.Sprintf("%.60q has no name and value", bytes.TrimSpace(content)))
 			}
-			if repeats = s.sample(name, content); s.current.kind == "" && len(s.current.seen) == 1 && !repeats {
+			repeats = s.sample(name, content)
+			if s.current.kind == "" && len(s.current.seen) == 1 && !repeats {
 				// Even an unwanted family is checked this far, so that a file of something else is refused.
 				probe := chunk{spans: []span{{at, at + len(line)}}}
 				if _, err := probe.parse(&parser, text); err != nil {
@@ -90,7 +91,8 @@ func split(text []byte) ([]*chunk, error) {
 }
 
 func (s *splitter) enter(name string) {
-	if s.current = s.byName[name]; s.current == nil {
+	s.current = s.byName[name]
+	if s.current == nil {
 		s.current = &chunk{name: name}
 		s.byName[name] = s.current
 		s.chunks = append(s.chunks, s.current)

@@ -32,7 +32,8 @@ func Scan(in io.Reader, o Options) *bufio.Scanner {
 			searched = 0
 			return end, data[:end], nil
 		}
-		switch searched = len(data); {
+		searched = len(data)
+		switch {
 		case !atEOF || len(data) == 0:
 			return 0, nil, nil
 		case o.KeepLast:

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source"
 )
 
 func TestTimeRunsBackwardsTooLateToSort(t *testing.T) {
@@ -33,7 +34,7 @@ func TestTimeRunsBackwardsTooLateToSort(t *testing.T) {
 					landed++
 				}
 			}
-		})
+		}, &source.IDs{})
 		if err := m.Read(t.Context(), "long", saved{strings.NewReader(long)}, time.Now()); err != nil {
 			t.Fatal(err)
 		}

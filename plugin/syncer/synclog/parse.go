@@ -39,7 +39,8 @@ func (p *parser) parse(line string, e *entry) bool {
 		line = payload(line)
 	}
 	if p.unfinished.Len() > 0 || strings.HasSuffix(line, "=<") && isKlog(line) {
-		if line = p.join(line); line == "" {
+		line = p.join(line)
+		if line == "" {
 			return false
 		}
 	}
@@ -120,7 +121,8 @@ func parseJSON(line string, e *entry) bool {
 		}
 		return true
 	})
-	if e.step = steps[e.message]; e.step == other {
+	e.step = steps[e.message]
+	if e.step == other {
 		e.readRetryLine(e.message)
 	}
 	return !e.at.IsZero()
@@ -156,7 +158,8 @@ func (p *parser) parseKlog(line string, e *entry) bool {
 		return true
 	}
 	var whole bool
-	if e.message, rest, whole = unquote(rest); !whole {
+	e.message, rest, whole = unquote(rest)
+	if !whole {
 		return false
 	}
 	e.step = steps[e.message]
@@ -171,7 +174,10 @@ func (p *parser) parseKlog(line string, e *entry) bool {
 		}
 		if !strings.HasPrefix(rest, `"`) {
 			key, rest = "", afterBare(rest)
-		} else if value, rest, whole = unquote(rest); !whole {
+		} else {
+			value, rest, whole = unquote(rest)
+		}
+		if !whole {
 			return false
 		}
 		if key == "reconciler" {

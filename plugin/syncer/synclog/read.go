@@ -97,7 +97,8 @@ func (m *Matcher) Read(ctx context.Context, name string, in Input, now time.Time
 func (m *Matcher) noteQuiet(at time.Time) {
 	if quiet := m.tooQuiet(); quiet != m.notedQuiet {
 		note := event.Note{Area: event.AreaSync, Key: "quiet log", Gap: true}
-		if m.notedQuiet = quiet; quiet {
+		m.notedQuiet = quiet
+		if quiet {
 			note.Text = errTooQuiet.Error()
 		}
 		m.sink(at, note)

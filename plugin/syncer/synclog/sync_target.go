@@ -84,7 +84,8 @@ func (s *syncTarget) take(e *entry) {
 	it.touched, it.clock = e.at, e.clock
 	switch e.step {
 	case queued:
-		if s.verbose = true; it.queued == nil {
+		s.verbose = true
+		if it.queued == nil {
 			it.queued = s.open(it, e.at)
 			s.show(it.queued)
 		}
@@ -151,7 +152,8 @@ func (s *syncTarget) conclude(it *item, e *entry) {
 	switch e.step {
 	case finalized, deferred, failed:
 		if c == nil { // the log starts in mid-pass
-			if c = it.queued; c == nil {
+			c = it.queued
+			if c == nil {
 				c = s.open(it, e.at)
 				c.LowerBound = true
 			}
@@ -179,7 +181,8 @@ func (s *syncTarget) handOn(it *item, c *change, e *entry) {
 	s.end(it.queued, e.at, event.Withdrawn, 0)
 	it.queued, c.handedOn, c.failed = c, true, e.step != finalized
 	s.describe(c, e)
-	if s.show(c); e.step == failed {
+	s.show(c)
+	if e.step == failed {
 		text := strings.Trim(e.message+": "+e.err, ": ")
 		c.errors, c.lastError = c.errors+1, strings.Clone(text[:min(len(text), longestError)])
 	}
@@ -265,7 +268,8 @@ func (s *syncTarget) sweep(waited time.Duration) {
 			continue
 		}
 		if over := s.now.Sub(it.began) > longestPass; it.running != nil && (over || it.op == event.Status) {
-			if s.end(it.running, s.now, event.Withdrawn, 0); over {
+			s.end(it.running, s.now, event.Withdrawn, 0)
+			if over {
 				it.running = nil
 			}
 		}
