@@ -1,6 +1,7 @@
 package scrape
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -44,7 +45,7 @@ type kcpFinder struct {
 }
 
 func (f *kcpFinder) followShards(ctx context.Context) {
-	f.listing.Poll(ctx, shardsEvery, func() error { return f.listShards(ctx) })
+	f.listing.Poll(ctx, cmp.Or(f.pool.ShardsEvery, shardsEvery), func() error { return f.listShards(ctx) })
 }
 
 func (f *kcpFinder) listShards(ctx context.Context) error {

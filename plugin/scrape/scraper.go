@@ -20,6 +20,8 @@ var ErrFinished = errors.New("the run is over")
 type Scraper struct {
 	source.Env
 	Interval time.Duration
+	// ShardsEvery overrides how often kcp's shards are listed again.
+	ShardsEvery time.Duration
 	// Timeout is for targets that belong to no context. 0 is the usual one.
 	Timeout time.Duration
 	// Demand selects the families to parse.
