@@ -193,3 +193,20 @@ karmada_binding_sync_work_duration_seconds_bucket{result="success",le="+Inf"} 1
 		"binding_sync_work null success 1 0 2.048 true",
 		"federatedhpa_pull_metrics RawMetric error 2 25 0.005 (no such key)", "federatedhpa_pull_metrics RawMetric success 6 25 0.005 (no such key)")
 }
+
+func TestTheViewsShareOneWatchOfPods(t *testing.T) {
+	w := newWorld(t, 1, 1)
+	w.service.Collection("/api/v1/pods")
+	rows := w.Run("doctor", service1, "-o=json").Rows("doctor", "area", "source", "state")
+	for _, want := range []string{"pods pods in service1 ok", "volumes pods with claims in service1 ok", "nodes pods in service1 ok"} {
+		if !slices.Contains(rows, want) {
+			t.Errorf("%q is not among %q", want, rows)
+		}
+	}
+	lists := slices.DeleteFunc(w.service.Requests(), func(r standin.Request) bool {
+		return !strings.Contains(r.URI, "status.phase") || strings.Contains(r.URI, "watch=true")
+	})
+	if len(lists) != 1 {
+		t.Errorf("the unfinished pods were listed %d times", len(lists))
+	}
+}
