@@ -82,7 +82,7 @@ func (o *compareOptions) run(c *cobra.Command, paths, names []string) error {
 	if err := reads.Wait(); err != nil {
 		return err
 	}
-	return cmp.Or(o.output.print(o.comparison(paths, runs)), o.judge(runs[0].Snapshot, runs[1].Snapshot))
+	return cmp.Or(o.output.print(o.comparison(paths, runs)), o.checkGates(runs[0].Snapshot, runs[1].Snapshot))
 }
 
 func (o *compareOptions) comparison(paths []string, runs [2]view.Run) format.Report {

@@ -77,7 +77,7 @@ func (r *reporter) report(m *monitor.Monitor) (err error) {
 		if r.output.printer.Output == "html" {
 			report.Charts = view.Charts(view.Run{Snapshot: s})
 		}
-		err = cmp.Or(r.output.print(report), r.judge(nil, s))
+		err = cmp.Or(r.output.print(report), r.checkGates(nil, s))
 	})
 	return err
 }
@@ -85,8 +85,8 @@ func (r *reporter) report(m *monitor.Monitor) (err error) {
 // mostFailures is how many of the rows that broke a gate are named.
 const mostFailures = 10
 
-// judge holds run b to the gates. a is the run that it is compared with, or nil.
-func (r *reporter) judge(a, b *monitor.Snapshot) error {
+// checkGates holds run b to the gates. a is the run that it is compared with, or nil.
+func (r *reporter) checkGates(a, b *monitor.Snapshot) error {
 	var failed []string
 	for _, g := range r.gates {
 		after := g.View.Table(b, r.query)

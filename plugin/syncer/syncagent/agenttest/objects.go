@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// The agent's API and marks. They are spelt out again here, so that tests do not take them from the code under test.
+// The agent's API, labels and annotations. They are spelt out again here, so that tests do not take them from the code under test.
 const (
 	Group         = "syncagent.kcp.io"
 	PublishedPath = "/apis/" + Group + "/v1alpha1/publishedresources"
