@@ -32,50 +32,85 @@ linters:
     depguard:
       rules:
         leaves:
-          files: ['**/format/*.go', '**/plugin/{event,clock,lines,task,demo}/*.go', '!$test']
+          files: ['**/format/*.go', '**/plugin/event/*.go', '!$test']
           deny:
             - {pkg: github.com/kcp-metrics, desc: these import nothing of ours}
-        folds:
+        source:
           list-mode: lax
-          files: ['**/plugin/{latency,series,monitor}/*.go', '!$test']
+          files: ['**/plugin/source/**', '!$test']
           allow:
             - github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event
-            - github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor/latency
-            - github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor/series
+            - github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source
           deny:
-            - {pkg: github.com/kcp-metrics, desc: folds know events and nothing else}
+            - {pkg: github.com/kcp-metrics, desc: what all sources share knows none of them}
+        kube:
+          list-mode: lax
+          files: ['**/plugin/kube/**', '!$test']
+          allow:
+            - github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event
+            - github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source
+            - github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube
+          deny:
+            - {pkg: github.com/kcp-metrics, desc: kube is for any API server}
+        kcp:
+          list-mode: lax
+          files: ['**/plugin/kcp/**', '!$test']
+          allow:
+            - github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event
+            - github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source
+            - github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube
+          deny:
+            - {pkg: github.com/kcp-metrics, desc: kcp knows no syncer}
+        match:
+          list-mode: lax
+          files: ['**/plugin/match/**', '!$test']
+          allow:
+            - github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event
+          deny:
+            - {pkg: github.com/kcp-metrics, desc: the matcher only emits events}
+        sources:
+          files: ['**/plugin/{syncer,watch,scrape,workload,live,input}/**', '!$test']
+          deny:
+            - {pkg: github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor, desc: sources only emit events}
+            - {pkg: github.com/kcp-metrics/kubectl-kcp-metrics/plugin/view, desc: sources only emit events}
+            - {pkg: github.com/kcp-metrics/kubectl-kcp-metrics/plugin/tui, desc: sources only emit events}
+            - {pkg: github.com/kcp-metrics/kubectl-kcp-metrics/plugin/exporter, desc: sources only emit events}
+            - {pkg: github.com/kcp-metrics/kubectl-kcp-metrics/plugin/doctor, desc: sources only emit events}
+        syncers:
+          files: ['**/plugin/**', '**/cmd/*.go', '!**/plugin/syncer/**', '!$test']
+          deny:
+            - {pkg: github.com/kcp-metrics/kubectl-kcp-metrics/plugin/syncer/syncagent, desc: ask package syncer}
+        monitor:
+          list-mode: lax
+          files: ['**/plugin/monitor/**', '!$test']
+          allow:
+            - github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event
+            - github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor
+          deny:
+            - {pkg: github.com/kcp-metrics, desc: the monitor knows events and nothing else}
+        consumers:
+          list-mode: lax
+          files: ['**/plugin/{view,exporter,tui}/**', '!$test']
+          allow:
+            - github.com/kcp-metrics/kubectl-kcp-metrics/format
+            - github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event
+            - github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor
+            - github.com/kcp-metrics/kubectl-kcp-metrics/plugin/view
+          deny:
+            - {pkg: github.com/kcp-metrics, desc: consumers read the snapshot}
         pure:
-          files: ['**/plugin/{match,latency,series,monitor,view,compare,gate}/*.go', '!$test']
+          files: ['**/plugin/{match,monitor,view}/**', '!$test']
           deny:
             - {pkg: net, desc: only sources touch the network}
             - {pkg: os, desc: only sources read files}
             - {pkg: k8s.io, desc: only sources know Kubernetes}
-            - {pkg: github.com/kcp-metrics/kubectl-kcp-metrics/plugin/clock, desc: time comes with the events}
-            - {pkg: github.com/kcp-metrics/kubectl-kcp-metrics/plugin/tui, desc: the screen comes last}
-        consumers:
-          files: ['**/plugin/{view,compare,gate,exporter,tui}/*.go', '!$test']
-          deny:
-            - {pkg: github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube, desc: consumers read the snapshot}
-            - {pkg: github.com/kcp-metrics/kubectl-kcp-metrics/plugin/live, desc: consumers read the snapshot}
-            - {pkg: github.com/kcp-metrics/kubectl-kcp-metrics/plugin/scrape, desc: consumers read the snapshot}
-            - {pkg: github.com/kcp-metrics/kubectl-kcp-metrics/plugin/synclog, desc: consumers read the snapshot}
-            - {pkg: github.com/kcp-metrics/kubectl-kcp-metrics/plugin/watch, desc: consumers read the snapshot}
-            - {pkg: github.com/kcp-metrics/kubectl-kcp-metrics/plugin/workload, desc: consumers read the snapshot}
-        sources:
-          files: ['**/plugin/{kube,exposition,scrape,watch,match,synclog,workload,recording,input,live}/*.go', '!$test']
-          deny:
-            - {pkg: github.com/kcp-metrics/kubectl-kcp-metrics/plugin/latency, desc: sources only emit events}
-            - {pkg: github.com/kcp-metrics/kubectl-kcp-metrics/plugin/series, desc: sources only emit events}
-            - {pkg: github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor, desc: sources only emit events}
-            - {pkg: github.com/kcp-metrics/kubectl-kcp-metrics/plugin/view, desc: sources only emit events}
         product:
           files: ['**/plugin/**', '**/format/**', '**/cmd/*.go', '!$test']
           deny:
-            - {pkg: github.com/kcp-metrics/kubectl-kcp-metrics/cmd, desc: nothing imports the commands}
-            - {pkg: github.com/kcp-metrics/kubectl-kcp-metrics/plugin/standin, desc: stand-ins are for tests}
+            - {pkg: github.com/kcp-metrics/kubectl-kcp-metrics/cmd, desc: nothing imports the commands or the test kit}
   exclusions:
     presets: [std-error-handling]
     rules:
       # Tests start programs and open files whose names they have just made, and seed their own randomness.
-      - path: (_test\.go|cmd/harness/|plugin/standin/)
+      - path: (_test\.go|cmd/internal/(harness|standin)/)
         linters: [gosec]

@@ -52,7 +52,7 @@ func newDump(g *globals) *cobra.Command {
 	o.sources.addClusterFlags(c)
 	o.sources.addFileFlags(c)
 	c.Flags().DurationVar(&o.length, "for", 10*time.Second, "how long to observe; 0 takes one look, as views of state alone do")
-	o.reporter.add(c)
+	o.add(c)
 	c.AddCommand(newRaw(g))
 	return c
 }

@@ -69,7 +69,7 @@ func (q *queryFlags) complete(c *cobra.Command, names []string, otherwise ...*vi
 		return err
 	case c.Flags().Changed("workspace-label") && q.histogram.Family == "":
 		return errors.New("--workspace-label names a label of --latency-metric; give that too")
-	case len(q.query.By) > 0 && !slices.ContainsFunc(q.views, func(v *view.View) bool { return v.Takes(q.query.By) }):
+	case len(q.query.By) > 0 && !slices.ContainsFunc(q.views, func(v *view.View) bool { return v.CanGroupBy(q.query.By) }):
 		return fmt.Errorf("--by %s: %s can be grouped by %s", strings.Join(q.query.By, ","), first.Name, strings.Join(first.Groupings, ", "))
 	case q.sortBy != "" && !slices.ContainsFunc(q.views, func(v *view.View) bool { return format.Find(v.Columns, q.sortBy) >= 0 }):
 		return fmt.Errorf("--sort-by %s: there is no such column; %s has %s", q.sortBy, first.Name, strings.Join(slices.Compact(columnNames([]string{first.Name})), ", "))

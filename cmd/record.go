@@ -56,7 +56,7 @@ func newRecord(g *globals) *cobra.Command {
 	f.BoolVar(&o.force, "force", false, "overwrite FILE")
 	f.Lookup("label").DefValue = ""
 	complete(c, "views", viewNames)
-	o.reporter.add(c)
+	o.add(c)
 	return c
 }
 

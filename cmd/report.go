@@ -51,7 +51,7 @@ func (r *reporter) completeGates(compares bool) error {
 	return nil
 }
 
-// needed returns the views that are shown or judged.
+// needed returns the views that are shown or gated.
 func (r *reporter) needed() []*view.View {
 	views := slices.Clone(r.views)
 	for _, g := range r.gates {

@@ -132,7 +132,7 @@ func TestOrder(t *testing.T) {
 func TestPackedRowsPrintAlike(t *testing.T) {
 	plain, packed := sample(), sample()
 	marked := format.Num(60)
-	marked.AtLeast, marked.Few, marked.Unit = true, true, format.Bytes
+	marked.AtLeast, marked.FewSamples, marked.Unit = true, true, format.Bytes
 	plain.Rows = append(plain.Rows, format.Row{format.Ranked("none", 2), marked, format.Num(math.Inf(1))})
 	packed.Rows, packed.Packed = nil, &format.PackedRows{}
 	for _, row := range plain.Rows {

@@ -29,10 +29,10 @@ type Column struct {
 	LowerBound bool
 	// Waits names the columns that tell how long changes waited that gave this column no sample.
 	Waits []string
-	// Over names the count of the things that this column is the maximum of: oldest is over pending.
-	Over string
-	// Hidden names the column that tells how long the changes that could not be timed may have waited.
-	Hidden string
+	// MaxOver names the count of the things that this column is the maximum of: oldest is over pending.
+	MaxOver string
+	// UntimedBound names the column that tells how long the changes that could not be timed may have waited.
+	UntimedBound string
 	// Present says that the column tells how things stand now, whatever was missed earlier.
 	Present bool
 	// Values lists all that a column of text can hold, if that is a fixed set.

@@ -22,8 +22,8 @@ type Value struct {
 	kind   kind
 	// AtLeast says that the true number is larger.
 	AtLeast bool
-	// Few says that a quantile rests on too few samples to be told from the maximum.
-	Few bool
+	// FewSamples says that a quantile rests on too few samples to be told from the maximum.
+	FewSamples bool
 	// Unit replaces the column's unit, in columns that hold several kinds of number.
 	Unit Unit
 }
@@ -73,7 +73,7 @@ func (v Value) Display(unit Unit) string {
 	if v.AtLeast {
 		s = ">" + s
 	}
-	if v.Few {
+	if v.FewSamples {
 		s += "*"
 	}
 	return s

@@ -36,7 +36,7 @@ var wrappers = []func(line string, cut int) string{
 // TestCapturedLogs and TestAStuckLog check the tables of the whole logs.
 func TestPiecesOfALog(t *testing.T) {
 	t.Parallel()
-	random := rand.New(rand.NewPCG(1, 2)) //nolint:gosec // it must repeat
+	random := rand.New(rand.NewPCG(1, 2))
 	dump := []string{"dump", "sync", "objects", "-o=csv"}
 	for _, name := range []string{"text", "json", "retry", "stuck"} {
 		path := "testdata/" + name + ".log.gz"

@@ -16,7 +16,7 @@ import (
 )
 
 // Table returns a row for each source, with the sync sources first.
-func Table(sources []*monitor.Source) format.Table {
+func Table(sources []*monitor.SourceHealth) format.Table {
 	table := format.Table{View: "doctor", Columns: []format.Column{
 		{Name: "area", Naming: true}, {Name: "source", Naming: true}, {Name: "state"}, {Name: "round_trip", Unit: format.Seconds, Show: format.IfAny},
 		{Name: "detail"}, {Name: "url", Show: format.Wide},
@@ -71,7 +71,7 @@ func Advice(s *monitor.Snapshot) []string {
 		}
 		urls = append(urls, "#   "+format.Clean(source.Name+": "+url))
 	}
-	if slices.ContainsFunc(s.Sources(), func(source *monitor.Source) bool { return source.RoundTrip > 0 }) {
+	if slices.ContainsFunc(s.Sources(), func(source *monitor.SourceHealth) bool { return source.RoundTrip > 0 }) {
 		advice = append(advice, "# Half of each ROUND-TRIP is taken off the times at which that side's changes are seen.")
 	}
 	if len(urls) > 0 {

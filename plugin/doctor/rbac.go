@@ -32,7 +32,9 @@ func grants(s *monitor.Snapshot) []string {
 		}
 	}
 	var commands []string
-	if slices.ContainsFunc(s.Sources(), func(source *monitor.Source) bool { return source.Role == event.ExportSearch && source.Denied != nil }) {
+	if slices.ContainsFunc(s.Sources(), func(source *monitor.SourceHealth) bool {
+		return source.Role == event.ExportSearch && source.Denied != nil
+	}) {
 		commands = append(commands, "# The search for exports needs rights in each workspace on its way, so run doctor again after each step.\n"+
 			"# With --export PATH:NAME, it prints all that is needed at once, and less of it.")
 	}
@@ -45,7 +47,7 @@ func grants(s *monitor.Snapshot) []string {
 }
 
 // furtherRights returns the rights that a source would go on to need.
-func furtherRights(source *monitor.Source) []event.Right {
+func furtherRights(source *monitor.SourceHealth) []event.Right {
 	access := event.Right{Verbs: []string{"access"}, URL: "/"}
 	export := func(resource string) event.Right {
 		return event.Right{Verbs: []string{"get", "list", "watch"}, Group: "apis.kcp.io", Resource: resource}

@@ -5,14 +5,14 @@ import (
 	"time"
 )
 
-// Source names a way to measure sync latency.
-type Source string
+// LatencySource names a way to measure sync latency.
+type LatencySource string
 
 // The sources of sync latency. Their samples are never merged.
 const (
-	FromWatch   Source = "watch"
-	FromLogs    Source = "logs"
-	FromMetrics Source = "metrics"
+	FromWatch   LatencySource = "watch"
+	FromLogs    LatencySource = "logs"
+	FromMetrics LatencySource = "metrics"
 )
 
 // Op is the kind of a change.
@@ -36,10 +36,10 @@ func (o Op) Down() bool { return o == Create || o == Update || o == Delete }
 
 // Scope is the set of objects of one resource, in one workspace, that one service syncs.
 type Scope struct {
-	Source   Source `json:"source"`
-	Cluster  string `json:"cluster"`
-	Service  string `json:"service,omitempty"`
-	Resource string `json:"resource,omitempty"`
+	Source   LatencySource `json:"source"`
+	Cluster  string        `json:"cluster"`
+	Service  string        `json:"service,omitempty"`
+	Resource string        `json:"resource,omitempty"`
 }
 
 // Started opens a change, which is pending until it ends. Its time is the change's start.
@@ -133,10 +133,10 @@ type Objects struct {
 type Workspace struct {
 	Cluster string `json:"cluster"`
 	Path    string `json:"path,omitempty"`
-	// Paired says that both sides of one of its exports are watched; Alone, that only kcp's side of one is.
-	Paired bool `json:"paired,omitempty"`
-	Alone  bool `json:"alone,omitempty"`
-	Gone   bool `json:"gone,omitempty"`
+	// Paired says that both sides of one of its exports are watched; KCPOnly, that only kcp's side of one is.
+	Paired  bool `json:"paired,omitempty"`
+	KCPOnly bool `json:"alone,omitempty"`
+	Gone    bool `json:"gone,omitempty"`
 	// Shard is the shard that it lives on.
 	Shard string `json:"shard,omitempty"`
 }

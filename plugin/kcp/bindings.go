@@ -91,7 +91,7 @@ func (bs *Bindings) remove(cluster string, key bindingKey) {
 func (bs *Bindings) emit(cluster, path, shard string) {
 	e := event.Workspace{Cluster: cluster, Path: path, Shard: shard, Gone: len(bs.kcpOnly[cluster]) == 0}
 	for _, kcpOnly := range bs.kcpOnly[cluster] {
-		e.Alone, e.Paired = e.Alone || kcpOnly, e.Paired || !kcpOnly
+		e.KCPOnly, e.Paired = e.KCPOnly || kcpOnly, e.Paired || !kcpOnly
 	}
 	bs.Emit(e)
 }

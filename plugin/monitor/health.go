@@ -12,8 +12,8 @@ import (
 // maxGaps is the number of gaps that a source remembers.
 const maxGaps = 100
 
-// Source is the health of one source, with its past.
-type Source struct {
+// SourceHealth is the health of one source, with its past.
+type SourceHealth struct {
 	event.Health
 	// Since is when it began to fail, and Cause is why.
 	Since time.Time
@@ -32,7 +32,7 @@ type Source struct {
 }
 
 // needed reports whether data is missing while the source is not read.
-func (s *Source) needed() bool { return !s.Optional && (!s.Configuration || !s.Answered) }
+func (s *SourceHealth) needed() bool { return !s.Optional && (!s.Configuration || !s.Answered) }
 
 type gap struct {
 	from, to time.Time
@@ -44,7 +44,7 @@ func (s *Snapshot) applyHealth(at time.Time, e event.Health) {
 	k := key{e.Area, e.Name}
 	source := s.sources[k]
 	if source == nil {
-		source = &Source{}
+		source = &SourceHealth{}
 		s.sources[k] = source
 	}
 	switch {
@@ -77,14 +77,14 @@ func (s *Snapshot) applyHealth(at time.Time, e event.Health) {
 
 // forgetSources drops the sources that have been gone for longer than any window. Until then, their gaps still count.
 func (s *Snapshot) forgetSources() {
-	maps.DeleteFunc(s.sources, func(_ key, source *Source) bool {
+	maps.DeleteFunc(s.sources, func(_ key, source *SourceHealth) bool {
 		return source.State == event.Gone && s.Now.Sub(source.goneAt) > max(s.Retain, time.Minute)
 	})
 }
 
-// Blind returns a function that reports whether changes on a shard may go unseen now,
+// Unobserved returns a function that reports whether changes on a shard may go unseen now,
 // because a source of sync latency is failing or still starting. A source without a shard affects all shards.
-func (s *Snapshot) Blind() func(shard string) bool {
+func (s *Snapshot) Unobserved() func(shard string) bool {
 	shards := map[string]bool{}
 	for _, source := range s.sources {
 		if source.Area == event.AreaSync && source.needed() && (source.State.Failing() || source.State == event.Starting) {
@@ -108,12 +108,12 @@ func (s *Snapshot) Uncertainty() float64 {
 }
 
 // Sources returns the sources that are expected to answer, by name.
-func (s *Snapshot) Sources() []*Source {
-	return slices.DeleteFunc(sorted(s.sources), func(source *Source) bool { return source.State == event.Gone })
+func (s *Snapshot) Sources() []*SourceHealth {
+	return slices.DeleteFunc(sorted(s.sources), func(source *SourceHealth) bool { return source.State == event.Gone })
 }
 
 // SourceOf returns the health of a target, or nil.
-func (s *Snapshot) SourceOf(t event.Target) *Source { return s.sources[key{t.Area, t.Name}] }
+func (s *Snapshot) SourceOf(t event.Target) *SourceHealth { return s.sources[key{t.Area, t.Name}] }
 
 // Starting reports whether a source of the given areas, or any source, has yet to give its first answer.
 func (s *Snapshot) Starting(areas ...event.Area) bool {
@@ -141,15 +141,15 @@ func (s *Snapshot) Failure() error {
 		return nil
 	}
 	sources := s.Sources()
-	requiredAnswered := slices.ContainsFunc(sources, func(source *Source) bool { return source.Answered && !source.Optional })
-	sources = slices.DeleteFunc(sources, func(source *Source) bool {
+	requiredAnswered := slices.ContainsFunc(sources, func(source *SourceHealth) bool { return source.Answered && !source.Optional })
+	sources = slices.DeleteFunc(sources, func(source *SourceHealth) bool {
 		return source.State == event.OK || source.State == event.Starting || source.Optional && requiredAnswered
 	})
 	if len(sources) == 0 {
 		return nil
 	}
 	// Report the failure that matters most. The criteria are in falling order of weight.
-	weight := func(source *Source) (weight int) {
+	weight := func(source *SourceHealth) (weight int) {
 		for _, met := range []bool{!source.Optional, source.Area == event.AreaSync, source.State != event.Absent, !source.Helper} {
 			weight *= 2
 			if met {
@@ -158,6 +158,6 @@ func (s *Snapshot) Failure() error {
 		}
 		return weight
 	}
-	first := slices.MaxFunc(sources, func(a, b *Source) int { return weight(a) - weight(b) })
+	first := slices.MaxFunc(sources, func(a, b *SourceHealth) int { return weight(a) - weight(b) })
 	return fmt.Errorf("%s: %s", first.Name, first.Detail)
 }

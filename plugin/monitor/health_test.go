@@ -105,9 +105,9 @@ func TestWhichShardsAreNotSeen(t *testing.T) {
 		{"an optional source fails", event.Health{Area: event.AreaSync, State: event.Unreachable, Optional: true}, false, false},
 		{"another area fails", event.Health{Area: event.AreaPods, State: event.Unreachable}, false, false},
 	} {
-		blind := snapshotOfSources(c.source).Blind()
-		expectEqual(t, c.name+": alpha", blind("alpha"), c.alpha)
-		expectEqual(t, c.name+": beta", blind("beta"), c.beta)
+		unobserved := snapshotOfSources(c.source).Unobserved()
+		expectEqual(t, c.name+": alpha", unobserved("alpha"), c.alpha)
+		expectEqual(t, c.name+": beta", unobserved("beta"), c.beta)
 	}
 }
 

@@ -23,7 +23,7 @@ func (s *Snapshot) Notes(since time.Time, areas []event.Area, targets []*series.
 	// Sources that fail alike, as 500 kubelets may, share one note.
 	var texts []string
 	names, missing, longest := map[string][]string{}, map[string]bool{}, map[string]time.Duration{}
-	add := func(source *Source, text string, isGap bool) {
+	add := func(source *SourceHealth, text string, isGap bool) {
 		if names[text] == nil {
 			texts = append(texts, text)
 		}
@@ -32,7 +32,7 @@ func (s *Snapshot) Notes(since time.Time, areas []event.Area, targets []*series.
 		}
 		missing[text] = missing[text] || isGap && source.needed()
 	}
-	read := map[*Source]bool{}
+	read := map[*SourceHealth]bool{}
 	for _, t := range targets {
 		read[s.SourceOf(t.Target)] = true
 	}
@@ -72,7 +72,7 @@ func (s *Snapshot) Notes(since time.Time, areas []event.Area, targets []*series.
 }
 
 // problem describes why the source is not being read, or returns "".
-func (s *Source) problem(since time.Time) string {
+func (s *SourceHealth) problem(since time.Time) string {
 	switch {
 	case s.State == event.Gone && s.Area == event.AreaSync && !s.Since.IsZero() && !s.goneAt.Before(since):
 		return fmt.Sprintf("not seen from %s until it was taken away at %s: %s", event.TimeOfDay(s.Since), event.TimeOfDay(s.goneAt), s.Cause)
@@ -87,7 +87,7 @@ func (s *Source) problem(since time.Time) string {
 }
 
 // pastGaps describes the gaps that have ended since a time. For a source of sync latency, it returns the longest too.
-func (s *Source) pastGaps(since time.Time) (text string, longest time.Duration) {
+func (s *SourceHealth) pastGaps(since time.Time) (text string, longest time.Duration) {
 	gaps := slices.DeleteFunc(slices.Clone(s.gaps), func(g gap) bool { return g.to.Before(since) })
 	if len(gaps) == 0 {
 		return "", 0

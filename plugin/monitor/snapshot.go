@@ -24,7 +24,7 @@ type Snapshot struct {
 
 	forget  bool
 	targets map[key]*series.Target
-	sources map[key]*Source
+	sources map[key]*SourceHealth
 	notes   map[key]datedNote
 }
 
@@ -43,8 +43,8 @@ type Cluster struct {
 	Pods       map[string]event.Pod
 	Nodes      map[string]event.Node
 	Namespaces map[string]event.Namespace
-	// SomePods says that Pods holds one namespace only.
-	SomePods bool
+	// OneNamespace says that Pods holds one namespace only.
+	OneNamespace bool
 }
 
 // NewSnapshot returns the state before any event.
@@ -52,7 +52,7 @@ func NewSnapshot(options latency.Options) *Snapshot {
 	return &Snapshot{
 		Labels: map[string]string{}, Sync: latency.NewStore(options), Clusters: map[string]*Cluster{},
 		Retain: options.Retain, forget: options.Forget,
-		targets: map[key]*series.Target{}, sources: map[key]*Source{}, notes: map[key]datedNote{},
+		targets: map[key]*series.Target{}, sources: map[key]*SourceHealth{}, notes: map[key]datedNote{},
 	}
 }
 
@@ -91,7 +91,7 @@ func (s *Snapshot) Apply(at time.Time, e event.Event) {
 		s.targets[k].Add(at, e)
 	case event.Inventory[event.Pod]:
 		update(&s.cluster(e.Service).Pods, e.Whole, e.Items, e.Removed)
-		s.cluster(e.Service).SomePods = e.Namespace != ""
+		s.cluster(e.Service).OneNamespace = e.Namespace != ""
 	case event.Inventory[event.Node]:
 		update(&s.cluster(e.Service).Nodes, e.Whole, e.Items, e.Removed)
 	case event.Inventory[event.Namespace]:

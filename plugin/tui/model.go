@@ -72,7 +72,7 @@ func newModel(o Options) *model {
 		}
 		if v == o.View {
 			m.current, t.sortBy = i, o.SortBy
-			if v.Takes(o.Query.By) {
+			if v.CanGroupBy(o.Query.By) {
 				t.by = o.Query.By
 			}
 		}

@@ -18,7 +18,7 @@ type status struct {
 	start, now time.Time
 	// scraped is the time of the latest scrape.
 	scraped    time.Time
-	sources    []monitor.Source
+	sources    []monitor.SourceHealth
 	components format.Table
 }
 

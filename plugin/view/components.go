@@ -96,7 +96,7 @@ func (r *componentRow) work() *traffic {
 }
 
 func componentRecords(s *selection, yield func(componentRecord)) {
-	scraped := map[*monitor.Source]bool{}
+	scraped := map[*monitor.SourceHealth]bool{}
 	for _, t := range s.targets {
 		state := event.Gone
 		if source := s.SourceOf(t.Target); source != nil {

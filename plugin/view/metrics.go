@@ -115,7 +115,7 @@ func (r *metricRow) counted(sum series.Sum) format.Value {
 
 func (r *metricRow) quantile(q float64) format.Value {
 	if r.family.Type == dto.MetricType_SUMMARY && r.series == 1 {
-		return r.inUnit(known(r.first.Stated(q)))
+		return r.inUnit(known(r.first.SummaryQuantile(q)))
 	}
 	return r.inUnit(bucketQuantile(r.Buckets, q))
 }

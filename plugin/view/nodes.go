@@ -117,7 +117,7 @@ func yieldSorted(records map[string]nodeRecord, yield func(nodeRecord)) {
 }
 
 func listedNodes(service string, cluster *monitor.Cluster, scraped map[string]nodeRecord) map[string]nodeRecord {
-	allPods := cluster.Pods != nil && !cluster.SomePods
+	allPods := cluster.Pods != nil && !cluster.OneNamespace
 	nodes := make(map[string]nodeRecord, len(cluster.Nodes))
 	for name, node := range cluster.Nodes {
 		known := scraped[name]

@@ -182,7 +182,7 @@ func (c column[R]) lowerBound() column[R] {
 
 // maxOver says that the column is the maximum of the things that another column counts.
 func (c column[R]) maxOver(count string) column[R] {
-	c.Over = count
+	c.MaxOver = count
 	return c
 }
 

@@ -88,8 +88,8 @@ func summaryRecords(s *selection, yield func(summaryRow)) {
 	componentSummaries(s, cmp.Or(totals[event.FromWatch].landed()+totals[event.FromLogs].landed(), totals[event.FromMetrics].landed()), yield)
 }
 
-func syncTotals(s *selection) map[event.Source]*syncRow {
-	totals := map[event.Source]*syncRow{}
+func syncTotals(s *selection) map[event.LatencySource]*syncRow {
+	totals := map[event.LatencySource]*syncRow{}
 	syncRecords(s, func(rec syncRecord) {
 		totals[rec.Source] = cmp.Or(totals[rec.Source], &syncRow{})
 		addSync(s, totals[rec.Source], rec)

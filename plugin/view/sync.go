@@ -97,7 +97,7 @@ func conditionColumn(state event.ObjectState, help string) column[syncRow] {
 func latencyColumns(d direction, prefix, header, help string) []column[syncRow] {
 	quantile := func(suffix, help string, q float64, show format.Visibility) column[syncRow] {
 		c := col(prefix+"_"+suffix, format.Seconds, show, help, func(r *syncRow) format.Value { return r.quantile(d, q) })
-		c.Follows, c.Hidden = prefix+"_count", "untimed_at_most"
+		c.Follows, c.UntimedBound = prefix+"_count", "untimed_at_most"
 		return c.header(header+"-"+strings.ToUpper(suffix)).quantileOf(q, prefix+"_count", "oldest", "dropped_max", "untimed_max")
 	}
 	return []column[syncRow]{

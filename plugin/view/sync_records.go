@@ -65,7 +65,7 @@ func syncRecords(s *selection, yield func(syncRecord)) {
 	// only on kcp's side, and gives way for a service that this run follows itself.
 	readsServe := s.ReadsServe(s.targets)
 	watchedServices := map[string]bool{}
-	unobserved := s.Blind()
+	unobserved := s.Unobserved()
 	for _, w := range s.Sync.Workspaces {
 		workspaceRecords(w, func(rec syncRecord) {
 			if readsServe && rec.Source == event.FromWatch && slices.Contains(rec.watched, pickup) {
@@ -106,7 +106,7 @@ func workspaceRecords(w *latency.Workspace, yield func(syncRecord)) {
 		yield(bound)
 	}
 	bound.watched = kcpOnlyDirections
-	if w.Alone {
+	if w.KCPOnly {
 		yield(bound)
 	}
 	for _, objects := range w.Objects {

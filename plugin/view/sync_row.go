@@ -46,7 +46,7 @@ func directionOf(text string) direction {
 }
 
 type syncRow struct {
-	source  event.Source
+	source  event.LatencySource
 	watched [directionCount]bool
 	stats   [directionCount]*latency.Samples
 	buckets [directionCount]series.Histogram

@@ -70,8 +70,8 @@ type Query struct {
 	Pack bool
 }
 
-// Takes reports whether the view can be grouped by all of the names.
-func (v *View) Takes(by []string) bool {
+// CanGroupBy reports whether the view can be grouped by all of the names.
+func (v *View) CanGroupBy(by []string) bool {
 	return len(by) > 0 && !slices.ContainsFunc(by, func(name string) bool { return !slices.Contains(v.Groupings, name) })
 }
 
@@ -87,7 +87,7 @@ func (v *View) FiltersNamespaces() bool {
 
 // Table builds the view, worst rows first.
 func (v *View) Table(snapshot *monitor.Snapshot, q Query) format.Table {
-	if !v.Takes(q.By) {
+	if !v.CanGroupBy(q.By) {
 		q.By = v.By
 	}
 	s := newSelection(snapshot, q)
@@ -173,7 +173,7 @@ func (s *selection) explainEmpty(area event.Area, empty, unread string) {
 	switch {
 	case s.Answered(area) || len(s.targets) > 0:
 		s.note("%s", empty)
-	case !slices.ContainsFunc(s.Sources(), func(source *monitor.Source) bool { return source.Area == area }):
+	case !slices.ContainsFunc(s.Sources(), func(source *monitor.SourceHealth) bool { return source.Area == area }):
 		s.note("%s", unread)
 	}
 }

@@ -59,7 +59,7 @@ func TestEveryViewSaysWhyItIsEmpty(t *testing.T) {
 func TestColumnsReferToColumnsThatExist(t *testing.T) {
 	for _, v := range view.All() {
 		for _, c := range v.Columns {
-			for _, name := range append([]string{c.Follows, c.Samples, c.Over, c.Hidden}, c.Waits...) {
+			for _, name := range append([]string{c.Follows, c.Samples, c.MaxOver, c.UntimedBound}, c.Waits...) {
 				if name != "" && format.Find(v.Columns, name) < 0 {
 					t.Errorf("%s.%s refers to %s, which the view lacks", v.Name, c.Name, name)
 				}

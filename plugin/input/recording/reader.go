@@ -134,7 +134,7 @@ func (r *Reader) decode(line string) (event.Event, error) {
 		x, err := extrasOf(f[11])
 		return event.Started{
 			ID: f[2].Uint(), Op: event.Op(f[3].Str), Name: f[8].Str, Copy: f[9].Str, LowerBound: f[10].Bool(), More: x.More,
-			Scope: event.Scope{Source: event.Source(f[4].Str), Service: f[5].Str, Resource: f[6].Str, Cluster: f[7].Str},
+			Scope: event.Scope{Source: event.LatencySource(f[4].Str), Service: f[5].Str, Resource: f[6].Str, Cluster: f[7].Str},
 		}, err
 	case name == kindEnded:
 		x, err := extrasOf(f[6])

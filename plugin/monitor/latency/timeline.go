@@ -11,7 +11,7 @@ const maxSlots = 240
 
 // Track is one line of a timeline.
 type Track struct {
-	Source    event.Source
+	Source    event.LatencySource
 	Direction string
 }
 

@@ -121,8 +121,8 @@ func (r *Reading) Zero() Reading {
 	return Reading{Increase: Sum{Known: r.Increase.Known}, Rate: Sum{Known: r.Rate.Known}, target: r.target}
 }
 
-// Stated returns a quantile as a summary exports it. Such a quantile cannot be summed over series or limited to a window.
-func (r *Reading) Stated(q float64) Sum {
+// SummaryQuantile returns a quantile as a summary exports it. Such a quantile cannot be summed over series or limited to a window.
+func (r *Reading) SummaryQuantile(q float64) Sum {
 	for _, stated := range r.series.readDetail().quantiles {
 		if stated.GetQuantile() == q && !math.IsNaN(stated.GetValue()) {
 			return Known(stated.GetValue())

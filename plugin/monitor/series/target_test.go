@@ -268,7 +268,7 @@ func TestTheQuantilesOfASummary(t *testing.T) {
 	target := targetOf(t, 0, answer{0, -9, "# TYPE s summary\ns{quantile=\"0.5\"} 2\ns{quantile=\"0.9\"} NaN\ns_sum 4\ns_count 2"})
 	reading := slices.Collect(target.Read("s", wholeRun))[0]
 	for q, want := range map[float64]string{0.5: "2", 0.9: "-", 0.99: "-"} {
-		expect(t, fmt.Sprint("quantile ", q), show(reading.Stated(q)), want)
+		expect(t, fmt.Sprint("quantile ", q), show(reading.SummaryQuantile(q)), want)
 	}
 }
 

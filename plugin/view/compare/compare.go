@@ -156,7 +156,7 @@ func (c *comparison) rows(pairs []Pair) []format.Row {
 			for _, i := range []int{m.samples, m.pending, m.dropped} {
 				row = append(row, Cell(p.A, i), Cell(p.B, i))
 			}
-			c.anyFew = c.anyFew || a.Few || b.Few
+			c.anyFew = c.anyFew || a.FewSamples || b.FewSamples
 			rows = append(rows, append(row, format.Str(fewIn(a, b))))
 		}
 	}
@@ -168,18 +168,18 @@ func (m measure) value(row format.Row) format.Value {
 	v := Cell(row, m.index)
 	v.Unit = cmp.Or(v.Unit, m.Unit)
 	if samples := Cell(row, m.samples); v.Known() && samples.Known() && m.Quantile < 1 {
-		v.Few = samples.Number < max(10, math.Round(1/(1-m.Quantile)))
+		v.FewSamples = samples.Number < max(10, math.Round(1/(1-m.Quantile)))
 	}
 	return v
 }
 
 func fewIn(a, b format.Value) string {
 	switch {
-	case a.Few && b.Few:
+	case a.FewSamples && b.FewSamples:
 		return "a,b"
-	case a.Few:
+	case a.FewSamples:
 		return "a"
-	case b.Few:
+	case b.FewSamples:
 		return "b"
 	}
 	return ""

@@ -68,9 +68,9 @@ func (g Gate) pairs(a, b *format.Table) iter.Seq[compare.Pair] {
 type evaluation struct {
 	Gate
 	table *format.Table
-	// These are the indexes of the gate's column, and of those that it names in Over, Hidden and Waits.
-	index, counted, hidden int
-	waits                  []int
+	// These are the indexes of the gate's column, and of those that it names in MaxOver, UntimedBound and Waits.
+	index, counted, untimedBound int
+	waits                        []int
 	// hasData says that some row had a value to check.
 	hasData bool
 	// lowestBound is the lowest bound of any row. A relative gate has a different one for each row.
@@ -79,7 +79,7 @@ type evaluation struct {
 
 func (e *evaluation) findColumns() {
 	find := func(name string) int { return format.Find(e.table.Columns, name) }
-	e.index, e.counted, e.hidden = find(e.column.Key()), find(e.column.Over), find(e.column.Hidden)
+	e.index, e.counted, e.untimedBound = find(e.column.Key()), find(e.column.MaxOver), find(e.column.UntimedBound)
 	for _, name := range e.column.Waits {
 		e.waits = append(e.waits, find(name))
 	}
@@ -123,7 +123,7 @@ func (e *evaluation) checkRow(p compare.Pair) string {
 	counted := compare.Cell(p.B, e.counted)
 	e.hasData = e.hasData || value.Finite() || counted.Known() && counted.Number == 0
 	shown := e.column.Name + " is " + value.Display(e.column.Unit) + against
-	waited, hidden := e.longestWait(p.B), compare.Cell(p.B, e.hidden)
+	waited, untimedBound := e.longestWait(p.B), compare.Cell(p.B, e.untimedBound)
 	mayBreak := value.AtLeast && e.brokenAbove(value.Number, bound)
 	switch {
 	case value.Finite() && e.brokenBy(value.Number, bound):
@@ -137,8 +137,8 @@ func (e *evaluation) checkRow(p compare.Pair) string {
 		return "a pending, dropped or untimed change waited " + waited.Display(format.Seconds) + against
 	case waited.AtLeast:
 		return "a change has waited " + waited.Display(format.Seconds) + ", and may be past the bound"
-	case hidden.Known() && e.brokenBy(hidden.Number, waitBound):
-		return "an untimed change may have waited " + hidden.Display(format.Seconds) + against
+	case untimedBound.Known() && e.brokenBy(untimedBound.Number, waitBound):
+		return "an untimed change may have waited " + untimedBound.Display(format.Seconds) + against
 	}
 	return ""
 }
