@@ -96,6 +96,7 @@ linters:
             - github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event
             - github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor
             - github.com/kcp-metrics/kubectl-kcp-metrics/plugin/view
+            - github.com/kcp-metrics/kubectl-kcp-metrics/plugin/input/recording # for the keys that steer a replay
           deny:
             - {pkg: github.com/kcp-metrics, desc: consumers read the snapshot}
         pure:
