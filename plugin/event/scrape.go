@@ -12,7 +12,7 @@ const (
 	Cache             Kind = "cache-server"
 	Etcd              Kind = "etcd"
 	VirtualWorkspaces Kind = "virtual-workspaces"
-	Agent             Kind = "api-syncagent"
+	APISyncAgent      Kind = "api-syncagent"
 	Kubelet           Kind = "kubelet"
 	Karpenter         Kind = "karpenter"
 	Karmada           Kind = "karmada"

@@ -10,7 +10,7 @@ import (
 type state uint8
 
 const (
-	// waiting is the only state in which a change is pending.
+	// waiting is the only state in which a change can be pending. One that is optional, or does not count, never is.
 	waiting state = iota
 	// undone: later changes have put the origin back to what the other side has. It lands only if its write is under way.
 	undone
@@ -18,14 +18,10 @@ const (
 	stranded
 	// passedOver: the syncer has picked up newer objects and not this one, so its filter likely skips it.
 	passedOver
-	// arrivedFirst: the syncer's write was seen before any change that explains it, as the two watches race.
-	arrivedFirst
-	// arrivedWithOthers is arrivedFirst for what is left over of a write that did land something.
-	arrivedWithOthers
 )
 
 func (s state) String() string {
-	return [...]string{"waiting", "undone", "stranded", "passed over", "ahead of its origin", "ahead of its origin"}[s]
+	return [...]string{"waiting", "undone", "stranded", "passed over"}[s]
 }
 
 // change is a change that has not ended.

@@ -75,9 +75,6 @@ func (p pair) missingSince(unseen Moment) Moment {
 	return created
 }
 
-// unlabelledGrace is how long a syncer may take to put its labels back on a copy. api-syncagent takes 5 s.
-const unlabelledGrace = 10 * second
-
 // missCopy opens a create for a copy that was seen to go while its origin stays.
 func (p pair) missCopy(now instant) {
 	went, patience := p.recall().copyWent, grace
@@ -85,7 +82,7 @@ func (p pair) missCopy(now instant) {
 		return
 	}
 	if p.unlabelled() {
-		patience = unlabelledGrace
+		patience = instant(p.m.Marks.LosesLabelsFor.Microseconds())
 	}
 	if now-went < patience {
 		p.m.recheck(p.o, now)
@@ -234,8 +231,9 @@ func (p pair) compareStatus(unseen Moment) {
 	p.open(&p.up, &change{op: event.Status, start: start, edits: edits}, "the status differs")
 }
 
-// mayRepeat reports whether a write that is still pending may be the last of a steady beat, whose first is older.
-// A beat is slower than the time since the last write, so an earlier one fits only if the time since the last sync is longer.
+// mayRepeat reports whether earlier unsynced writes may hide behind a write, as managedFields keeps only a manager's last.
+// Say a status is written every minute, and was last written 40 s ago. The writes are then at least 40 s apart,
+// so an earlier one can be unsynced only if the last sync was more than 40 s before this one.
 func mayRepeat(lastSync, write, now Moment) bool {
 	return write.latest-lastSync.latest > max(now.latest-write.latest, ageAccuracy)
 }

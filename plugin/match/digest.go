@@ -21,7 +21,7 @@ const (
 
 // Digester turns the objects of one collection into observations. It is not safe for concurrent use.
 type Digester struct {
-	Syncer Syncer
+	Marks Marks
 	// Copies says that the objects are copies, and not origins.
 	Copies bool
 	// StatusGoesDown is for kinds without a status subresource.
@@ -55,7 +55,7 @@ func (d *Digester) Digest(object gjson.Result) (Observation, bool) {
 	})
 	o.down, o.up = summed(d.down), summed(d.up)
 	if d.Copies {
-		origin := d.Syncer.OriginOf(d.labels, d.annotations)
+		origin := d.Marks.OriginOf(CopyMeta{d.namespace, d.name, d.labels, d.annotations})
 		o.cluster, o.name = shared(origin.Cluster), joinName(origin.Namespace, origin.Name)
 		o.copyName, o.agent, o.path = joinName(d.namespace, d.name), shared(origin.Agent), shared(origin.Path)
 		return o, o.cluster != ""
@@ -93,13 +93,13 @@ func (d *Digester) readMetadata(metadata gjson.Result, v *version) {
 			d.managers = appendManagers(d.managers[:0], value)
 			v.managers = slices.Clone(d.managers)
 		case "labels":
-			d.readEntries(&d.labels, name.Str, value, d.Syncer.CopiesLabel)
+			d.readEntries(&d.labels, name.Str, value, d.Marks.SyncsLabel)
 		case "annotations":
-			d.readEntries(&d.annotations, name.Str, value, d.Syncer.CopiesAnnotation)
+			d.readEntries(&d.annotations, name.Str, value, d.Marks.SyncsAnnotation)
 		}
 		return true
 	})
-	v.pickedUp = strings.Contains(finalizers.Raw, `"`+d.Syncer.Finalizer+`"`)
+	v.pickedUp = strings.Contains(finalizers.Raw, `"`+d.Marks.Finalizer+`"`)
 	if v.deletion != nil {
 		var names []string
 		for _, finalizer := range finalizers.Array() {

@@ -10,7 +10,15 @@ import (
 type flow struct {
 	open []*change
 	// early is what the syncer wrote on the other side with no change to explain it, or nil.
-	early *change
+	early *earlyWrite
+}
+
+// earlyWrite is what a syncer wrote before any change that explains it was seen, as the two watches race.
+type earlyWrite struct {
+	edits []edit
+	at    Moment
+	// landedOthers says that the write has landed a change already, and these edits are what is left of it.
+	landedOthers bool
 }
 
 // write is what one event changed on the side that a flow leads to.
@@ -99,8 +107,8 @@ func explain(open []*change, written edit, w write) (proves int, rewritten bool)
 const mostEarlyEdits = 256
 
 // noteEarly remembers the edits of a write whose change may be about to be seen.
-func (f *flow) noteEarly(edits []edit, s state, now Moment) {
-	if f.early != nil && now.latest-f.early.since.latest > raceWindow {
+func (f *flow) noteEarly(edits []edit, landedOthers bool, now Moment) {
+	if f.early != nil && now.latest-f.early.at.latest > raceWindow {
 		f.early = nil
 	}
 	if len(edits) == 0 {
@@ -110,7 +118,7 @@ func (f *flow) noteEarly(edits []edit, s state, now Moment) {
 		edits = slices.Concat(edits, slices.DeleteFunc(f.early.edits, func(e edit) bool { return touches(edits, e.path) }))
 		slices.SortFunc(edits, byPath)
 	}
-	f.early = &change{edits: edits, state: s, since: now}
+	f.early = &earlyWrite{edits, now, landedOthers}
 }
 
 // arrivedFirst reports whether the other side was seen to take a change just before the change itself was.
@@ -118,7 +126,7 @@ func (f *flow) arrivedFirst(c *change, other fields) bool {
 	if f.early == nil {
 		return false
 	}
-	lead := c.start.earliest - f.early.since.latest
+	lead := c.start.earliest - f.early.at.latest
 	isEarly := func(e edit) bool { return touches(f.early.edits, e.path) }
 	if lead > raceWindow || !slices.ContainsFunc(c.edits, isEarly) {
 		return false
@@ -130,7 +138,7 @@ func (f *flow) arrivedFirst(c *change, other fields) bool {
 		value := other.get(e.path)
 		return !value.same(e.to) && (!isEarly(e) || value.same(e.from))
 	}
-	return f.early.state == arrivedFirst && lead < guessWindow && !slices.ContainsFunc(c.edits, disagrees)
+	return !f.early.landedOthers && lead < guessWindow && !slices.ContainsFunc(c.edits, disagrees)
 }
 
 // waiting returns the open changes from the first that waits.

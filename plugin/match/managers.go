@@ -84,7 +84,7 @@ const mostDecoded = 512
 
 // ownership answers who owns which field.
 type ownership struct {
-	syncer  Syncer
+	marks   Marks
 	decoded map[unique.Handle[entry]]*ownedFields
 }
 
@@ -98,7 +98,7 @@ func (o *ownership) of(m manager) *ownedFields {
 	fieldsV1 := m.entry.Value().fieldsV1
 	owned := &ownedFields{names: map[path][]string{}}
 	owned.add(0, nil, gjson.Parse(fieldsV1))
-	owned.isSyncer = owned.names[labelsPath().child(o.syncer.PairingLabel)] != nil || strings.Contains(fieldsV1, `"v:\"`+o.syncer.Finalizer+`\""`)
+	owned.isSyncer = owned.names[labelsPath().child(o.marks.PairingLabel)] != nil || strings.Contains(fieldsV1, `"v:\"`+o.marks.Finalizer+`\""`)
 	o.decoded[m.entry] = owned
 	return owned
 }

@@ -15,7 +15,7 @@ import (
 type Config struct {
 	// Resource is PLURAL.GROUP, as kcp names it.
 	Resource string
-	Syncer   Syncer
+	Marks    Marks
 	Sink     event.Sink
 	// NextID returns an id that no other change of the run has.
 	NextID func() uint64
@@ -111,7 +111,7 @@ type recheck struct {
 // New returns a matcher. It watches nothing until it is given a Layout.
 func New(config Config) *Matcher {
 	return &Matcher{
-		Config: config, ownership: ownership{syncer: config.Syncer},
+		Config: config, ownership: ownership{marks: config.Marks},
 		shards: map[string]*side{}, workspaces: map[string]*workspace{}, recounted: map[*workspace]bool{}, notes: map[string]string{},
 		unsettled: map[*object]bool{},
 	}

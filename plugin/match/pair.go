@@ -98,7 +98,7 @@ func (p pair) created(op event.Op, now Moment) {
 		p.expire(&p.down, len(p.down.open)) // what an earlier object of this name left
 		c.op = event.Create
 	case copyCame != 0 && now.earliest-copyCame < raceWindow && len(p.down.open) == 0:
-		p.down.noteEarly(diff(p.o.origin.down, p.copy.down), arrivedWithOthers, exactly(copyCame)) // the copy may be newer still
+		p.down.noteEarly(diff(p.o.origin.down, p.copy.down), true, exactly(copyCame)) // the copy may be newer still
 		p.past = nil
 		c.op = event.Create
 		p.trace("opened", c, "the origin was created")
@@ -203,7 +203,7 @@ func (p pair) copyWent(now Moment) {
 // last label removes all of the copy's, the pairing label too, until the syncer puts its own back.
 func (p pair) unlabelled() bool {
 	r := p.recall()
-	return !p.copy.exists && r.copyWent != 0 && r.lastLabelWent != 0 && r.lastLabelWent-r.copyWent < raceWindow
+	return p.m.Marks.LosesLabelsFor > 0 && !p.copy.exists && r.copyWent != 0 && r.lastLabelWent != 0 && r.lastLabelWent-r.copyWent < raceWindow
 }
 
 func (p pair) landIfUnlabelled(now Moment) {
@@ -241,8 +241,8 @@ func (p pair) updated(f *flow, op event.Op, old fields, now Moment) {
 	backAtStart := !c.optional && waiting[0].sumBefore == source.sum()
 	switch {
 	case !backAtStart && f.arrivedFirst(c, target):
-		f.early.state = arrivedWithOthers
-		p.land(f, len(f.open), landing{seenFirst(f.early.since), f.early.edits, "the syncer's write was seen before the change"})
+		f.early.landedOthers = true
+		p.land(f, len(f.open), landing{seenFirst(f.early.at), f.early.edits, "the syncer's write was seen before the change"})
 	case c.optional:
 	case backAtStart || p.leavesNothingToSync(f, waiting):
 		p.undo(f, waiting, now)
@@ -314,11 +314,7 @@ func (p pair) written(f *flow, old, next version, now Moment) {
 		count = max(count, p.olderThanSyncersWrite(f.open[from:to], old))
 	}
 	if !w.creates && w.by != anotherManager {
-		s := arrivedWithOthers
-		if count == 0 {
-			s = arrivedFirst
-		}
-		f.noteEarly(unexplained, s, now)
+		f.noteEarly(unexplained, count > 0, now)
 	}
 	if count > 0 {
 		p.expire(f, from)

@@ -103,8 +103,8 @@ func TestCombinedEditsGoFromTheFirstValueToTheLast(t *testing.T) {
 func TestUnexplainedWritesAreRememberedForFiveSeconds(t *testing.T) {
 	for after, want := range map[instant]int{5 * second: 2, 5*second + 1: 1} {
 		var f flow
-		f.noteEarly([]edit{set(1, 1, 2)}, arrivedFirst, exactly(10*second))
-		f.noteEarly([]edit{set(2, 1, 2)}, arrivedFirst, exactly(10*second+after))
+		f.noteEarly([]edit{set(1, 1, 2)}, false, exactly(10*second))
+		f.noteEarly([]edit{set(2, 1, 2)}, false, exactly(10*second+after))
 		if len(f.early.edits) != want {
 			t.Errorf("after %d µs: got %v", after, f.early.edits)
 		}
@@ -115,7 +115,7 @@ func TestUnexplainedWritesTakeBoundedMemory(t *testing.T) {
 	var f flow
 	most := 0
 	for field := range path(1000) {
-		f.noteEarly([]edit{set(field, 1, 2)}, arrivedFirst, exactly(second))
+		f.noteEarly([]edit{set(field, 1, 2)}, false, exactly(second))
 		most = max(most, len(f.early.edits))
 	}
 	if most != 256 {
@@ -137,7 +137,7 @@ func TestAWriteThatIsSeenBeforeItsChange(t *testing.T) {
 	} {
 		var f flow
 		written := set(1, 1, c.value)
-		f.noteEarly([]edit{written}, arrivedFirst, exactly(second))
+		f.noteEarly([]edit{written}, false, exactly(second))
 		if got := f.arrivedFirst(&change{start: exactly(second + c.lead), edits: []edit{set(1, 1, same)}}, holding(written)); got != c.lands {
 			t.Errorf("%+v: got %v", c, got)
 		}

@@ -59,7 +59,7 @@ func newRig(tb testing.TB, resources ...string) *rig {
 	r := &rig{tb: tb, snapshot: monitor.NewSnapshot(latency.Options{}), now: time.Unix(1e9, 0), open: map[uint64]opened{}, bound: map[string]string{}, schema: defaults{}}
 	var id uint64
 	r.Matcher = match.New(match.Config{
-		Resource: "widgets.example.com", Syncer: syncagent.Syncer(nil), Sink: r.take,
+		Resource: "widgets.example.com", Marks: syncagent.Marks(nil), Sink: r.take,
 		NextID: func() uint64 { id++; return id }, ShardOf: func(cluster string) string { return r.bound[cluster] },
 	})
 	published := make([]*syncagent.Published, len(resources))
@@ -73,7 +73,7 @@ func newRig(tb testing.TB, resources ...string) *rig {
 	for i := range published {
 		r.layout.Services = append(r.layout.Services, filters.Add(fmt.Sprint("service", i), published[i:i+1]))
 	}
-	r.copies = match.Digester{Syncer: syncagent.Syncer(cmp.Or(published...)), Mutations: syncagent.MutationsOf(published)}
+	r.copies = match.Digester{Marks: syncagent.Marks(cmp.Or(published...)), Mutations: syncagent.MutationsOf(published)}
 	r.origins, r.copies.Copies = r.copies, true
 	r.origins.Refusals = filters.RefusalsOfObject
 	r.Arrange(r.layout, r.now)

@@ -39,7 +39,7 @@ type gap struct {
 	cause    string
 }
 
-// applyHealth records a source's new state, and isHealth or closes its gap.
+// applyHealth records a source's new state, and opens or closes its gap.
 func (s *Snapshot) applyHealth(at time.Time, e event.Health) {
 	k := key{e.Area, e.Name}
 	source := s.sources[k]

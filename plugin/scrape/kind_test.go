@@ -19,7 +19,7 @@ func TestKindOf(t *testing.T) {
 		proxyText:                         event.FrontProxy,
 		"kcp_indexed_logicalclusters 1\n": event.FrontProxy,
 		"kcp_indexed_logicalclusters 1\nkcp_logicalcluster_count 1\n":       "",
-		`controller_runtime_reconcile_total{controller="syncagent-sync"} 1`: event.Agent,
+		`controller_runtime_reconcile_total{controller="syncagent-sync"} 1`: event.APISyncAgent,
 		`controller_runtime_reconcile_total{controller="other"} 1`:          "",
 		"a 1\netcd_server_has_leader 1\n":                                   event.Etcd,
 		"not_etcd_server_x 1\n":                                             "",

@@ -11,7 +11,7 @@ import (
 // MostFilters is the number of filters that one resource can have over all service clusters. The matcher has a bit for each.
 const MostFilters = 64
 
-// Objects tells which objects a syncer pairs, and how.
+// Objects tells which objects a syncer pairs, and how. The origins must be served through an APIExport.
 //
 // A publication is the object in a service cluster that has the syncer sync a resource, such as a PublishedResource.
 type Objects interface {
@@ -19,8 +19,8 @@ type Objects interface {
 	PublicationKind() string
 	// AgentOf returns the name of the syncer's instance that serves an APIExport, or "" if the export is not this syncer's.
 	AgentOf(export kube.Meta) string
-	// Keys returns the finalizer and labels by which the syncer's writes are recognised, whatever the resource.
-	Keys() match.Syncer
+	// Marks returns the finalizer and labels by which the syncer's writes are recognised, whatever the resource.
+	Marks() match.Marks
 	// NewCatalog returns a catalog of some service clusters that is still empty.
 	NewCatalog(services []*kube.Cluster) Catalog
 	// ListCopies asks a service cluster once which kinds hold copies. It leaves out Secrets, and fails with
@@ -28,10 +28,10 @@ type Objects interface {
 	ListCopies(ctx context.Context, service *kube.Cluster) ([]CopyKind, error)
 }
 
-// CopyKind is a kind in a service cluster that holds copies. Keys selects them, and reads their origins.
+// CopyKind is a kind in a service cluster that holds copies. Marks selects them, and reads their origins.
 type CopyKind struct {
-	Kind kube.Kind
-	Keys match.Syncer
+	Kind  kube.Kind
+	Marks match.Marks
 }
 
 // Catalog holds the publications of a run's service clusters. It has no lock: the caller runs each
@@ -40,7 +40,8 @@ type Catalog interface {
 	// Follow watches the publications of the service cluster with an index, until ctx ends. It hands each change
 	// to update, and tells report how the watch goes: source.Absent means that the syncer is not installed.
 	Follow(ctx context.Context, env source.Env, service int, report func(error), update func(change func()))
-	// Resource tells how the resource of an APIResourceSchema is synced. followed holds the schemas of all exports in sight.
+	// Resource tells how the resource of an APIResourceSchema is synced. followed holds the schemas that the followed
+	// exports use: a publication that names one of them is for that schema, and for no other of the same resource.
 	Resource(schema string, followed map[string]bool) Resource
 }
 

@@ -32,7 +32,7 @@ type Metrics struct {
 	PodNames []string
 	// Ports returns the ports on which a pod may serve /metrics over plain HTTP, likeliest first.
 	Ports func(kube.Pod) []int
-	// Marker is text that only its scrapes have, and MarkerFamily a family that has it.
+	// Marker is text that only its scrapes have, and MarkerFamily a family that has it. Both are required.
 	Marker, MarkerFamily string
 	// PodIPAdvice says what it takes to scrape a pod at its IP, if that does not work as it is.
 	PodIPAdvice string

@@ -51,7 +51,7 @@ func (s *selection) noteUnseen() {
 		s.note("the network's delay varies, so a latency may be off by about %s", format.Seconds.Format(uncertainty))
 	}
 	if lost := untimed[event.Unwatched].Count; lost > 0 {
-		s.noteGap("%d changes were pending when their PublishedResource, export or shard was taken away, and may wait still", lost)
+		s.noteGap("%d changes were pending when their resource stopped being published, or their export or shard went, and may wait still", lost)
 	}
 	if isPath := s.Workspace == "root" || strings.Contains(s.Workspace, ":"); isPath && len(unnamed) > 0 {
 		s.noteGap("the paths of %d workspaces, such as %s, could not be read, so --workspace leaves them out; give it a cluster id, or leave it out",

@@ -95,7 +95,7 @@ func (f *feed) start(d match.Digester) func(context.Context) {
 		}
 		c.Path, d.StatusGoesDown = resource.Path, !resource.HasStatus
 		if d.Copies {
-			c.Labels, f.schema = d.Syncer.PairingLabel, schemaReader(ctx, c.Endpoint, resource)
+			c.Labels, f.schema = d.Marks.PairingLabel, schemaReader(ctx, c.Endpoint, resource)
 		}
 		f.listing, f.watching, f.resource = d, d, resource.Name()
 		(&kube.Stream{Collection: c, Clock: f.queue.Clock, Handler: f, Report: report, Links: f.links, Measured: reporter.Measured}).Run(ctx)

@@ -73,7 +73,15 @@ func (w *Watcher) replan(ctx context.Context, change func()) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	change()
-	if len(w.awaited) > 0 || ctx.Err() != nil {
+	if ctx.Err() != nil {
+		return
+	}
+	for _, e := range w.exports {
+		for _, run := range w.startPublications(w.syncerFor(e)) {
+			w.laterPublications.Go(func() { run(ctx) })
+		}
+	}
+	if len(w.awaited) > 0 {
 		return
 	}
 	p := &plan{tasks: map[taskKey]source.Func{}, resources: map[resourceKey]*resource{}, schemas: map[string]bool{}}
@@ -100,7 +108,7 @@ func (w *Watcher) replan(ctx context.Context, change func()) {
 }
 
 func (w *Watcher) planExport(p *plan, e kcp.Export) {
-	s := cmp.Or(w.syncerOf(e.Metadata), w.syncers[0])
+	s := w.syncerFor(e)
 	kcpOnly := true
 	for _, schema := range e.Schemas {
 		name, synced := kcp.ResourceOf(schema), s.catalog.Resource(schema, p.schemas)
@@ -159,6 +167,7 @@ func (w *Watcher) planResource(p *plan, e kcp.Export, key resourceKey, synced sy
 		}
 	}
 	for _, c := range synced.Copies {
+		c.Digester.Copies = true
 		p.add(taskKey{collection: copies, resource: key.name, export: e.Ref, service: c.Service, settings: w.indexOf(c.Settings)}, func() func(context.Context) {
 			return w.serviceFeed(m, r.title+" in "+w.Services[c.Service].Name(), c.Service, c.Kind).start(c.Digester)
 		})
@@ -168,7 +177,7 @@ func (w *Watcher) planResource(p *plan, e kcp.Export, key resourceKey, synced sy
 // newResource gives a resource its matcher, and a title that no other resource has.
 func (w *Watcher) newResource(p *plan, key resourceKey) *resource {
 	r := &resource{title: key.name, matcher: match.New(match.Config{
-		Resource: key.name, Syncer: key.syncer.Keys(), Sink: w.Sink, NextID: w.IDs.Next, Trace: w.Trace,
+		Resource: key.name, Marks: key.syncer.Marks(), Sink: w.Sink, NextID: w.IDs.Next, Trace: w.Trace,
 		ShardOf: func(cluster string) string { return w.queue.shards[boundWorkspace{key.export, cluster}] },
 	})}
 	for _, others := range []map[resourceKey]*resource{w.resources, p.resources} {

@@ -18,7 +18,7 @@ func TestFallingBehindIsToldAndGivesNoSample(t *testing.T) {
 	notes := make(chan event.Note, 2)
 	q := newQueue(source.Env{Clock: clock.New(t.Context()), Sink: func(_ time.Time, e event.Event) { notes <- e.(event.Note) }})
 	at, late := q.Clock.Now(), 0
-	f := &feed{queue: q, watching: match.Digester{Syncer: syncagent.Syncer(nil)}, saw: func(_ match.Observation, now match.Moment) {
+	f := &feed{queue: q, watching: match.Digester{Marks: syncagent.Marks(nil)}, saw: func(_ match.Observation, now match.Moment) {
 		if now != match.At(at) {
 			late++
 		}

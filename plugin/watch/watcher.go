@@ -3,6 +3,7 @@
 package watch
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"sync"
@@ -33,6 +34,8 @@ type Watcher struct {
 	routes   *kcp.Routes
 	bindings *kcp.Bindings
 	syncers  []*watchedSyncer
+	// laterPublications runs the watches of publications that an export has called for.
+	laterPublications sync.WaitGroup
 
 	// mu guards the rest, and the syncers' catalogs.
 	mu      sync.Mutex
@@ -54,6 +57,8 @@ type watchedSyncer struct {
 	syncer.Objects
 	name    string
 	catalog syncer.Catalog
+	// started says that its publications are being watched.
+	started bool
 }
 
 type publicationsKey struct {
@@ -77,10 +82,10 @@ func (w *Watcher) Start() func(context.Context) {
 		}
 		watched := &watchedSyncer{Objects: s.Objects, name: s.Name, catalog: s.Objects.NewCatalog(w.Services)}
 		w.syncers, names = append(w.syncers, watched), append(names, s.Name)
-		for i := range w.Services {
-			runs = append(runs, w.followPublications(watched, i))
-		}
 	}
+	// The first syncer's publications are read while the exports are searched for. Another's are
+	// read only once an export is its own, so that no user needs rights for a syncer that they do not run.
+	runs = append(runs, w.startPublications(w.syncers[0])...)
 	exports := &kcp.Exports{
 		Env: w.Env, KCP: w.KCP, Named: w.Exports, SyncerNames: strings.Join(names, " or "),
 		IsServed: func(export kube.Meta) bool { return w.syncerOf(export) != nil },
@@ -91,6 +96,7 @@ func (w *Watcher) Start() func(context.Context) {
 		var worker sync.WaitGroup
 		worker.Go(w.queue.run)
 		task.All(runs...)(ctx)
+		w.laterPublications.Wait()
 		w.tasks.Wait()
 		close(w.queue.work)
 		worker.Wait()
@@ -105,6 +111,24 @@ func (w *Watcher) syncerOf(export kube.Meta) *watchedSyncer {
 		}
 	}
 	return nil
+}
+
+// syncerFor is syncerOf, with the first syncer for an export that the user has named and none claims.
+func (w *Watcher) syncerFor(e kcp.Export) *watchedSyncer {
+	return cmp.Or(w.syncerOf(e.Metadata), w.syncers[0])
+}
+
+// startPublications announces the watches of a syncer's publications, and returns the functions that run them.
+// It returns none if they have started before.
+func (w *Watcher) startPublications(s *watchedSyncer) (runs []func(context.Context)) {
+	if s.started {
+		return nil
+	}
+	s.started = true
+	for i := range w.Services {
+		runs = append(runs, w.followPublications(s, i))
+	}
+	return runs
 }
 
 // followPublications announces the watch of one syncer's publications in one service cluster, and returns the function that runs it.

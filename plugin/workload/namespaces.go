@@ -93,12 +93,15 @@ func (c *Cluster) ownersByCopiesOf(ctx context.Context, objects syncer.Objects, 
 		if err != nil {
 			return err
 		}
-		copies, err := kube.List[kube.Object](ctx, kube.Collection{Endpoint: c.Server, Path: resource.Path, Labels: kind.Keys.PairingLabel})
+		copies, err := kube.List[kube.Object](ctx, kube.Collection{Endpoint: c.Server, Path: resource.Path, Labels: kind.Marks.PairingLabel})
 		if err != nil {
 			return err
 		}
 		for _, found := range copies {
-			origin := kind.Keys.OriginOf(match.EntriesOf(found.Metadata.Labels), match.EntriesOf(found.Metadata.Annotations))
+			origin := kind.Marks.OriginOf(match.CopyMeta{
+				Namespace: found.Metadata.Namespace, Name: found.Metadata.Name,
+				Labels: match.EntriesOf(found.Metadata.Labels), Annotations: match.EntriesOf(found.Metadata.Annotations),
+			})
 			namespace, cluster := found.Metadata.Namespace, origin.Cluster
 			if known := owners[namespace]; known != "" && known != cluster {
 				owners[namespace] = mixed

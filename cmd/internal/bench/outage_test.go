@@ -25,11 +25,11 @@ func BenchmarkOutage(b *testing.B) {
 	snapshot, now := monitor.NewSnapshot(latency.Options{Retain: 15 * time.Minute}), time.Unix(1.8e9, 0)
 	var id uint64
 	m := match.New(match.Config{
-		Resource: "widgets.example.com", Syncer: syncagent.Syncer(nil), Sink: snapshot.Apply,
+		Resource: "widgets.example.com", Marks: syncagent.Marks(nil), Sink: snapshot.Apply,
 		NextID: func() uint64 { id++; return id }, ShardOf: func(string) string { return "shard" },
 	})
 	m.Arrange(match.Layout{Shards: []string{"shard"}, Services: []match.Service{{Name: "service", Published: true}}}, now)
-	origins, copies := match.Digester{Syncer: m.Syncer}, match.Digester{Syncer: m.Syncer, Copies: true}
+	origins, copies := match.Digester{Marks: m.Marks}, match.Digester{Marks: m.Marks, Copies: true}
 	observe := func(d *match.Digester, text string, beat int) match.Observation {
 		seen, _ := d.Digest(gjson.Parse(strings.Replace(text, "BEAT", fmt.Sprint(beat), 1)))
 		return seen

@@ -65,7 +65,7 @@ func (c *catalog) Resource(schema string, followed map[string]bool) syncer.Resou
 	if len(all) > 0 {
 		settings.version = all[0].versionChoice()
 	}
-	r.Origins = syncer.Origins{Kind: c.kindInKCP(name, published), Digester: match.Digester{Syncer: Syncer(nil), Mutations: mutations}, Settings: settings}
+	r.Origins = syncer.Origins{Kind: c.kindInKCP(name, published), Digester: match.Digester{Marks: Marks(nil), Mutations: mutations}, Settings: settings}
 	if len(filters) > 0 {
 		r.Origins.Digester.Refusals = filters.RefusalsOfObject
 		r.Origins.NamespaceRefusals = func(set map[string]string) uint64 { return filters.RefusalsOfNamespace(set) }
@@ -79,7 +79,7 @@ func copiesIn(service int, published []*Published, mutations match.Mutations) sy
 	p := published[max(0, slices.IndexFunc(published, func(p *Published) bool { return !p.Spec.EnableWorkspacePaths }))]
 	return syncer.Copies{
 		Service: service, Kind: p.Local(),
-		Digester: match.Digester{Syncer: Syncer(p), Copies: true, Mutations: mutations},
+		Digester: match.Digester{Marks: Marks(p), Mutations: mutations},
 		Settings: copySettings{kind: p.Local(), mutations: mutations, setsPaths: p.Spec.EnableWorkspacePaths, version: p.versionChoice()},
 	}
 }

@@ -2,6 +2,7 @@ package syncagent
 
 import (
 	"strings"
+	"time"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/match"
@@ -21,18 +22,21 @@ const (
 	pathAnnotation     = prefix + "remote-object-workspace-path"
 )
 
-// Syncer returns the agent's finalizer, labels and annotations for a PublishedResource, which may be nil if only kcp is watched.
-func Syncer(p *Published) match.Syncer {
-	return match.Syncer{
+// Marks returns the agent's finalizer, labels and annotations for a PublishedResource, which may be nil if only kcp is watched.
+func Marks(p *Published) match.Marks {
+	return match.Marks{
 		Finalizer: prefix + "cleanup", PairingLabel: clusterLabel,
-		CopiesLabel: copiesLabel, CopiesAnnotation: copiesAnnotation,
+		SyncsLabel: syncsLabel, SyncsAnnotation: syncsAnnotation,
 		OriginOf: p.OriginOf,
+		// The agent looks at an object again after 5 s.
+		LosesLabelsFor: 10 * time.Second,
 	}
 }
 
 // OriginOf reads which origin a copy names. Tenants' labels and annotations are copied too, so each key is read
 // only as what the agent sets it as, a label or an annotation: there the agent overwrites a tenant's value.
-func (p *Published) OriginOf(labels, annotations match.Entries) match.Reference {
+func (p *Published) OriginOf(meta match.CopyMeta) match.Reference {
+	labels, annotations := meta.Labels, meta.Annotations
 	names := annotations
 	if !labels.Has(nameHashLabel) && !annotations.Has(nameKey) {
 		names = labels // as in v0.1
@@ -44,7 +48,7 @@ func (p *Published) OriginOf(labels, annotations match.Entries) match.Reference 
 	return origin
 }
 
-func copiesLabel(key string) bool {
+func syncsLabel(key string) bool {
 	switch key {
 	case clusterLabel, nameHashLabel, namespaceHashLabel, agentNameKey, nameKey, namespaceKey:
 		return false
@@ -52,7 +56,7 @@ func copiesLabel(key string) bool {
 	return !strings.HasPrefix(key, "claimed.internal.apis.kcp.io/")
 }
 
-func copiesAnnotation(key string) bool {
+func syncsAnnotation(key string) bool {
 	switch key {
 	case kube.ClusterAnnotation, "kubectl.kubernetes.io/last-applied-configuration", nameKey, namespaceKey, pathAnnotation:
 		return false

@@ -17,7 +17,7 @@ func Describe() syncer.Syncer {
 		Name:    "api-syncagent",
 		Objects: objects{},
 		Metrics: &syncer.Metrics{
-			Kind:     event.Agent,
+			Kind:     event.APISyncAgent,
 			PodNames: []string{"kcp-api-syncagent", "api-syncagent"},
 			Ports:    metricsPorts,
 			Marker:   `controller="syncagent-`, MarkerFamily: "controller_runtime_reconcile_total",
@@ -40,7 +40,7 @@ func (objects) PublicationKind() string { return "PublishedResource" }
 
 func (objects) AgentOf(export kube.Meta) string { return export.Annotations[agentNameKey] }
 
-func (objects) Keys() match.Syncer { return Syncer(nil) }
+func (objects) Marks() match.Marks { return Marks(nil) }
 
 func (objects) NewCatalog(services []*kube.Cluster) syncer.Catalog {
 	return &catalog{services: services, published: make([][]Published, len(services))}
@@ -51,7 +51,7 @@ func (objects) ListCopies(ctx context.Context, service *kube.Cluster) ([]syncer.
 	var kinds []syncer.CopyKind
 	for _, p := range published {
 		if !p.IsSecret() {
-			kinds = append(kinds, syncer.CopyKind{Kind: p.Local(), Keys: Syncer(&p)})
+			kinds = append(kinds, syncer.CopyKind{Kind: p.Local(), Marks: Marks(&p)})
 		}
 	}
 	return kinds, err

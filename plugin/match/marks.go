@@ -1,15 +1,27 @@
 package match
 
-// Syncer is what the matcher must know of a syncer: the marks that it leaves on objects.
-type Syncer struct {
+import "time"
+
+// Marks is what the matcher must know of a syncer: the finalizer, labels and annotations that it leaves on objects.
+// All but LosesLabelsFor are required.
+type Marks struct {
 	// Finalizer is the one that it adds to each origin. Whoever owns it there is the syncer's field manager.
 	Finalizer string
-	// PairingLabel is a label that it sets on each copy. Whoever owns it there is the syncer's field manager.
+	// PairingLabel is a label that it sets on each copy. Copies are selected by it, and whoever owns it is the syncer's field manager.
 	PairingLabel string
-	// CopiesLabel and CopiesAnnotation report whether a key goes from origin to copy as it is.
-	CopiesLabel, CopiesAnnotation func(key string) bool
-	// OriginOf reads a copy's labels and annotations.
-	OriginOf func(labels, annotations Entries) Reference
+	// SyncsLabel and SyncsAnnotation report whether a key goes from origin to copy as it is.
+	SyncsLabel, SyncsAnnotation func(key string) bool
+	// OriginOf tells which origin a copy is of.
+	OriginOf func(CopyMeta) Reference
+	// LosesLabelsFor is for a syncer that takes all labels off a copy when its origin loses its last one, as a merge
+	// patch does. It is how long the syncer may take to put its own back. Until then the copy is missing from the watch.
+	LosesLabelsFor time.Duration
+}
+
+// CopyMeta is the metadata of a copy that may name its origin.
+type CopyMeta struct {
+	Namespace, Name     string
+	Labels, Annotations Entries
 }
 
 // Reference is what a copy says of its origin. Name is empty if the copy does not say it.
