@@ -151,7 +151,8 @@ func BenchmarkScale(b *testing.B) {
 		total := run.Finish().Exits(0).Table("sync").Get("totals.0")
 		replay := measure(b, 3, command(f.Plugin, "dump", "--from", run.File))[0]
 		report(b, map[string]float64{
-			"events/cpu-s": 2 * changes / (after - before), "lost": changes - total.Get("down_count").Num, "MB": peak,
+			"events/cpu-s": 2 * changes / (after - before), "MB": peak,
+			"untimed": total.Get("untimed").Num, "lost": changes - total.Get("down_count").Num - total.Get("untimed").Num,
 			"recorded-B/change": float64(len(harness.ReadFile(b, run.File))) / changes, "replayed-changes/s": changes / replay.seconds,
 		})
 		everyCommand(b, f.Plugin, run.File)
