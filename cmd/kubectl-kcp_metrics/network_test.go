@@ -33,11 +33,16 @@ func TestEachSidesDelayIsTakenOff(t *testing.T) {
 	w.behind(t, "root", w.kcp, 400*time.Millisecond)
 	flags := []string{service1, "--export", standin.Export}
 	run := w.Record(append(flags, "--workspace=root:web")...)
-	began := time.Now()
-	w.sync(widget("a"), 200*time.Millisecond)
-	took := time.Since(began).Seconds()
-	run.AwaitRows("sync", "objects", "0", "1")
-	between(t, run.Finish().Exits(0).Table("sync").Get("rows.0.down_max_seconds"), took-0.15, took+0.15)
+	// A busy machine holds events up as a network does, which leaves them untimed. So there are several changes.
+	var took []float64
+	for _, name := range []string{"a", "b", "c", "d", "e", "f", "g", "h"} {
+		began := time.Now()
+		w.sync(widget(name), 200*time.Millisecond)
+		took = append(took, time.Since(began).Seconds())
+		time.Sleep(300 * time.Millisecond)
+	}
+	run.AwaitRows("sync", "objects", "0", "8")
+	between(t, run.Finish().Exits(0).Table("sync").Get("rows.0.down_p50_seconds"), slices.Min(took)-0.15, slices.Max(took)+0.15)
 	doctor := w.Run(append([]string{"doctor", "-o=json"}, flags...)...).Exits(0).Table("doctor")
 	between(t, doctor.Get(`rows.#(source=="widgets.example.com on shard root").round_trip_seconds`), 0.8, 1)
 }

@@ -1,6 +1,7 @@
 package match
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -125,11 +126,23 @@ func (m *Matcher) Tick(now time.Time) {
 }
 
 // Finish ends the changes that are undone or stranded, as the run is over.
+//
+// A side that has been out of sight for less than the grace is no gap yet, so no gate would fail for it.
+// It is therefore taken as it was last seen, lest it hide what is pending.
 func (m *Matcher) Finish(now time.Time) {
 	at := instantOf(now)
 	for _, r := range m.due {
 		for p := range m.pairs(r.object) {
 			p.expireBefore(at, at)
+		}
+	}
+	sides := slices.Collect(maps.Values(m.shards))
+	for _, s := range m.services {
+		sides = append(sides, &s.side)
+	}
+	for _, s := range sides {
+		if at-s.lostAt < grace {
+			m.regain(s, at, s.skew.duration())
 		}
 	}
 	m.flush(at)

@@ -216,3 +216,24 @@ func TestChangesThatAreNeverPendingAreBoundedToo(t *testing.T) {
 		}
 	}
 }
+
+func TestAShortHoldAtTheEndOfARunHidesNothing(t *testing.T) {
+	for name, play := range map[string]func(*rig){
+		"held before the two sides are compared": func(r *rig) {
+			r.listKCP(size1.Original())
+			r.LostShard(testShard, r.after(10).now)
+			r.listService(0)
+		},
+		"held afterwards": func(r *rig) {
+			r.listKCP(size1.Original())
+			r.listService(0)
+			r.LostService(0, r.after(10).now)
+		},
+	} {
+		r := plainRig(t)
+		play(r)
+		r.expect(name+", while held", r.after(200).pending())
+		r.Finish(r.now)
+		r.expect(name, r.pending(), "create service0>")
+	}
+}
