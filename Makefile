@@ -30,8 +30,9 @@ install: build
 demo: build
 	@if [ -t 1 ]; then bin/$(BINARY) top --demo; else bin/$(BINARY) dump --demo; fi
 
+# A starved process sees its events late, and rightly leaves them untimed. So the race detector gets fewer tests at once.
 test:
-	go test -parallel 8 $(TESTFLAGS) ./...
+	go test $(if $(findstring -race,$(TESTFLAGS)),-p 1 -parallel 3,-parallel 8) $(TESTFLAGS) ./...
 
 e2e: build
 	go test -tags e2e -count 1 -timeout 30m -v $(TESTFLAGS) ./cmd/internal/e2e
