@@ -11,6 +11,8 @@ const (
 	Drifted ObjectState = "drifted"
 	// Orphaned copies have no origin.
 	Orphaned ObjectState = "orphaned"
+	// Failing objects have Warning Events of the syncer, which say that its passes over them fail now.
+	Failing ObjectState = "failing"
 )
 
 // ObjectStates returns the states, in the order of their columns.
@@ -33,6 +35,8 @@ type Condition struct {
 	// Manager and Field tell who changed what on a drifted copy, in lists of the same form.
 	Manager string `json:"manager,omitempty"`
 	Field   string `json:"field,omitempty"`
+	// Error is why a failing object's last pass failed, if the syncer's log tells.
+	Error string `json:"error,omitempty"`
 }
 
 func (Condition) event() {}

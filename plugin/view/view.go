@@ -17,7 +17,7 @@ import (
 
 // All returns the views, in the order of top's tabs.
 func All() []*View {
-	return []*View{Sync, Objects, Components, API, Controllers, Metrics, Pods, Volumes, Nodes, Karmada, Summary}
+	return []*View{Sync, Objects, Findings, Components, API, Controllers, Metrics, Pods, Volumes, Nodes, Karmada, Summary}
 }
 
 // Named returns the view of that name.
@@ -142,6 +142,8 @@ type selection struct {
 	shares  series.Shares
 	notes   []string
 	gaps    []monitor.Gap
+	// stuck is nil until stuckObjects is called.
+	stuck []*stuckObject
 }
 
 func newSelection(snapshot *monitor.Snapshot, q Query) *selection {
