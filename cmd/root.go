@@ -52,6 +52,7 @@ func New(streams genericiooptions.IOStreams) *cobra.Command {
 		Short: "Sync latency per kcp workspace, what is stuck, and what it costs.",
 		Example: `  kubectl kcp-metrics top --demo                    # a replay; needs no cluster
   kubectl kcp-metrics top --service-context prod    # live, down and up
+  kubectl kcp-metrics why widget/blue               # why it is not in sync
   kubectl kcp-metrics dump -o json --for 30s        # once, for a script
   kubectl kcp-metrics doctor                        # what can be reached`,
 		Annotations:        map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl kcp-metrics"},
@@ -69,7 +70,7 @@ func New(streams genericiooptions.IOStreams) *cobra.Command {
 	root.SetHelpTemplate(helpTemplate)
 	g := newGlobals(root, streams)
 	root.PersistentPreRunE = func(*cobra.Command, []string) error { return g.setUpLogging() }
-	root.AddCommand(newTop(g), newDump(g), newRecord(g), newCompare(g), newServe(g), newDoctor(g), newOptionsCommand(g), newVersion(g))
+	root.AddCommand(newTop(g), newWhy(g), newDump(g), newRecord(g), newCompare(g), newServe(g), newDoctor(g), newOptionsCommand(g), newVersion(g))
 	return root
 }
 

@@ -1,0 +1,37 @@
+package cmd
+
+import (
+	"errors"
+	"time"
+
+	"github.com/spf13/cobra"
+)
+
+// whyOptions are those of dump: without an object, why prints a view.
+type whyOptions struct{ dumpOptions }
+
+func newWhy(g *globals) *cobra.Command {
+	o := &whyOptions{dumpOptions{sources: sourceFlags{globals: g}, reporter: newReporter(g)}}
+	c := &cobra.Command{
+		Use:   "why [RESOURCE/NAME]",
+		Short: "Say what is wrong, since when, and what to do: with one object, or with all.",
+		Example: `  kubectl kcp-metrics why --service-context prod
+  kubectl kcp-metrics why widget/blue --workspace root:acme:web --service-context prod`,
+		Args: takes(0, 2),
+		RunE: func(c *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return o.findings(c)
+			}
+			return o.explain(c, args)
+		},
+	}
+	o.sources.addClusterFlags(c)
+	o.sources.addFileFlags(c)
+	c.Flags().DurationVar(&o.length, "for", 10*time.Second, "without an object: how long to observe; 0 takes one look")
+	o.add(c)
+	return c
+}
+
+func (o *whyOptions) explain(*cobra.Command, []string) error {
+	return errors.New("why takes no object yet; leave it out")
+}
