@@ -35,6 +35,8 @@ type Column struct {
 	UntimedBound string
 	// Present says that the column tells how things stand now, whatever was missed earlier.
 	Present bool
+	// Needs, if set, says what a row without a value lacks. Such a row fails a gate on the column, whatever the others show.
+	Needs string
 	// Values lists all that a column of text can hold, if that is a fixed set.
 	Values []string
 }

@@ -110,8 +110,14 @@ type Ended struct {
 type Failed struct {
 	ID    uint64 `json:"id"`
 	Error string `json:"error"`
-	// Past says that it failed before the run began: the error is kept, and not counted.
+	// Past says that it failed before the run began, or that FailedPasses counts it: the error is kept, and not counted.
 	Past bool `json:"past,omitempty"`
+}
+
+// FailedPasses says that the syncer's Warning Events tell of more passes that failed in a scope.
+type FailedPasses struct {
+	Scope
+	Count int `json:"count"`
 }
 
 // Retried says that an open change is being tried again.
@@ -139,6 +145,18 @@ type Workspace struct {
 	Gone    bool `json:"gone,omitempty"`
 	// Shard is the shard that it lives on.
 	Shard string `json:"shard,omitempty"`
+	// SeesEvents says that each of its bindings has accepted the claim through which its Events are watched.
+	SeesEvents bool `json:"sees_events,omitempty"`
+	// Unaccepted holds the permission claims that its bindings have not accepted.
+	Unaccepted []Claims `json:"unaccepted,omitempty"`
+}
+
+// Claims are some of the permission claims that an export makes of one binding.
+type Claims struct {
+	Binding string `json:"binding"`
+	// Export is PATH:NAME.
+	Export    string   `json:"export"`
+	Resources []string `json:"resources"`
 }
 
 // Path names a logical cluster, and does not say that anything is synced for it.
@@ -149,13 +167,14 @@ type Path struct {
 	FromCopy bool `json:"from_copy,omitempty"`
 }
 
-func (Started) event()   {}
-func (Ended) event()     {}
-func (Failed) event()    {}
-func (Retried) event()   {}
-func (Objects) event()   {}
-func (Workspace) event() {}
-func (Path) event()      {}
+func (Started) event()      {}
+func (Ended) event()        {}
+func (Failed) event()       {}
+func (FailedPasses) event() {}
+func (Retried) event()      {}
+func (Objects) event()      {}
+func (Workspace) event()    {}
+func (Path) event()         {}
 
 // IsClusterID reports whether a name has the form of a logical cluster's id: "root", or 16 digits and small letters.
 func IsClusterID(name string) bool {

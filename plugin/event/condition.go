@@ -16,10 +16,11 @@ const (
 )
 
 // ObjectStates returns the states, in the order of their columns.
-func ObjectStates() []ObjectState { return []ObjectState{Terminating, Drifted, Orphaned} }
+func ObjectStates() []ObjectState { return []ObjectState{Failing, Terminating, Drifted, Orphaned} }
 
 // Condition says that an object has been in a state since the event's time. It replaces the object's
-// earlier condition in that scope. An empty State removes it.
+// earlier condition in that scope, and an empty State removes that. Failing stands apart, as an object may be failing
+// and in another state too: it replaces only itself, and Over removes it.
 type Condition struct {
 	Scope
 	// Name and Copy are as in Started.
@@ -28,6 +29,7 @@ type Condition struct {
 	// CopyResource is as in Objects.
 	CopyResource string      `json:"copy_resource,omitempty"`
 	State        ObjectState `json:"state,omitempty"`
+	Over         bool        `json:"over,omitempty"`
 	// LowerBound says that the state may be older.
 	LowerBound bool `json:"lower_bound,omitempty"`
 	// Finalizers lists those that hold a terminating object, with commas between them.

@@ -58,6 +58,8 @@ type Health struct {
 	Configuration bool `json:"configuration,omitempty"`
 	// Optional sources are done without: their failure leaves no number short.
 	Optional bool `json:"optional,omitempty"`
+	// Warnings says that it reads the Events that tell which objects on its shard are failing.
+	Warnings bool `json:"warnings,omitempty"`
 	// Denied is the right that was missing.
 	Denied *Denial `json:"denied,omitempty"`
 

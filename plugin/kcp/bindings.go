@@ -3,6 +3,7 @@ package kcp
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
@@ -19,20 +20,35 @@ type Bindings struct {
 	Paths  *Paths
 
 	mu sync.Mutex
-	// kcpOnly holds each logical cluster's bindings, and whether their export is watched in kcp only.
-	kcpOnly map[string]map[bindingKey]bool
+	// byCluster holds each logical cluster's bindings.
+	byCluster map[string][]apiBinding
 }
 
-// bindingKey identifies an APIBinding among those of one logical cluster.
-type bindingKey struct{ url, shard, name string }
+// apiBinding is what is kept of an APIBinding.
+type apiBinding struct {
+	// path is that of its workspace, or "".
+	cluster, name, path string
+	*bindingsAt
+	unaccepted []string
+	// seesEvents says that the workspace's Events show through the export.
+	seesEvents bool
+}
 
-// apiBinding is what is kept of an APIBinding. path is that of its workspace, or "".
-type apiBinding struct{ cluster, name, path string }
+// bindingsAt is the endpoint of an export at which some bindings are seen.
+type bindingsAt struct {
+	export Ref
+	shard  string
+	// kcpOnly says that the export is watched in kcp only.
+	kcpOnly bool
+}
 
 func (b apiBinding) Key() string { return b.cluster + "|" + b.name }
 
-func apiBindingOf(o kube.Object) apiBinding {
-	return apiBinding{cluster: o.Metadata.Annotations[kube.ClusterAnnotation], name: o.Metadata.Name, path: o.Metadata.Annotations[PathAnnotation]}
+func (at *bindingsAt) keep(b Binding) apiBinding {
+	return apiBinding{
+		cluster: b.Metadata.Annotations[kube.ClusterAnnotation], name: b.Metadata.Name, path: b.Metadata.Annotations[PathAnnotation],
+		bindingsAt: at, unaccepted: b.Unaccepted(), seesEvents: b.Accepts(EventsClaim),
+	}
 }
 
 // Start announces the bindings at one endpoint of an export, and returns the function that follows them.
@@ -40,21 +56,21 @@ func apiBindingOf(o kube.Object) apiBinding {
 func (bs *Bindings) Start(e Export, url string, kcpOnly bool, changed func(cluster string, bound bool)) func(context.Context) {
 	shard := bs.Routes.KCP.ShardName(url)
 	reporter := bs.Announce(event.Health{Area: event.AreaSync, Name: fmt.Sprintf("workspaces of %s on %s", e.Ref, shard), Optional: true, Configuration: true})
-	store := kube.Store[apiBinding]{}
+	at, store := &bindingsAt{e.Ref, shard, kcpOnly}, kube.Store[apiBinding]{}
 	apply := func(u kube.Update[apiBinding]) {
 		for _, b := range u.Items {
 			if _, known := store[b.Key()]; !known {
 				changed(b.cluster, true)
 			}
-			bs.add(b, bindingKey{url, shard, b.name}, kcpOnly)
+			bs.set(b, true)
 		}
 		for _, b := range store.Apply(u) {
-			bs.remove(b.cluster, bindingKey{url, shard, b.name})
+			bs.set(b, false)
 			changed(b.cluster, false)
 		}
 	}
 	return func(ctx context.Context) {
-		bs.Routes.Follow(ctx, bs.Env, e, url, bindingsPath, reporter.Report, func(u kube.Update[kube.Object]) { apply(kube.Convert(u, apiBindingOf)) })
+		Follow(ctx, bs.Env, bs.Routes, e, url, kube.Collection{Path: bindingsPath}, reporter.Report, func(u kube.Update[Binding]) { apply(kube.Convert(u, at.keep)) })
 		removed := reporter.Close(ctx)
 		if removed {
 			apply(kube.Update[apiBinding]{Whole: true})
@@ -62,36 +78,33 @@ func (bs *Bindings) Start(e Export, url string, kcpOnly bool, changed func(clust
 	}
 }
 
-func (bs *Bindings) add(b apiBinding, key bindingKey, kcpOnly bool) {
+// set adds, updates or removes a binding, and tells what its workspace now is.
+func (bs *Bindings) set(b apiBinding, exists bool) {
 	bs.mu.Lock()
 	defer bs.mu.Unlock()
-	if bs.kcpOnly == nil {
-		bs.kcpOnly = map[string]map[bindingKey]bool{}
+	if bs.byCluster == nil {
+		bs.byCluster = map[string][]apiBinding{}
 	}
-	if bs.kcpOnly[b.cluster] == nil {
-		bs.kcpOnly[b.cluster] = map[bindingKey]bool{}
-		if b.path == "" {
-			bs.Paths.Ask(b.cluster)
+	all, known := bs.byCluster[b.cluster]
+	if !known && b.path == "" {
+		bs.Paths.Ask(b.cluster)
+	}
+	all = slices.DeleteFunc(all, func(other apiBinding) bool { return other.bindingsAt == b.bindingsAt && other.name == b.name })
+	if exists {
+		all = append(all, b)
+	}
+	bs.byCluster[b.cluster] = all
+	if len(all) == 0 {
+		delete(bs.byCluster, b.cluster)
+	}
+
+	e := event.Workspace{Cluster: b.cluster, Path: b.path, Shard: b.shard, Gone: len(all) == 0, SeesEvents: len(all) > 0}
+	for _, each := range all {
+		e.KCPOnly, e.Paired = e.KCPOnly || each.kcpOnly, e.Paired || !each.kcpOnly
+		e.SeesEvents = e.SeesEvents && each.seesEvents
+		if len(each.unaccepted) > 0 {
+			e.Unaccepted = append(e.Unaccepted, event.Claims{Binding: each.name, Export: each.export.String(), Resources: each.unaccepted})
 		}
-	}
-	bs.kcpOnly[b.cluster][key] = kcpOnly
-	bs.emit(b.cluster, b.path, key.shard)
-}
-
-func (bs *Bindings) remove(cluster string, key bindingKey) {
-	bs.mu.Lock()
-	defer bs.mu.Unlock()
-	delete(bs.kcpOnly[cluster], key)
-	if len(bs.kcpOnly[cluster]) == 0 {
-		delete(bs.kcpOnly, cluster)
-	}
-	bs.emit(cluster, "", key.shard)
-}
-
-func (bs *Bindings) emit(cluster, path, shard string) {
-	e := event.Workspace{Cluster: cluster, Path: path, Shard: shard, Gone: len(bs.kcpOnly[cluster]) == 0}
-	for _, kcpOnly := range bs.kcpOnly[cluster] {
-		e.KCPOnly, e.Paired = e.KCPOnly || kcpOnly, e.Paired || !kcpOnly
 	}
 	bs.Emit(e)
 }

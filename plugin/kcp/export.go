@@ -37,6 +37,7 @@ type apiExport struct {
 	kube.Object
 	Spec struct {
 		Schemas []string `json:"latestResourceSchemas"`
+		Claims  []claim  `json:"permissionClaims"`
 	} `json:"spec"`
 	Status struct {
 		// Before v0.28, kcp makes no endpoint slice.
@@ -51,6 +52,8 @@ type Export struct {
 	Metadata kube.Meta
 	// Schemas names the APIResourceSchemas of its resources.
 	Schemas []string
+	// Claims names the tenants' resources that it asks to see.
+	Claims []string
 	// Endpoints holds the URLs of its virtual workspaces, in order.
 	Endpoints []string
 	// Complete says that no shard with a binding is missing from Endpoints.

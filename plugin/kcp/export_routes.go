@@ -82,9 +82,8 @@ func (r *Routes) Reach(ctx context.Context, e Export, address string) (kube.Endp
 	}
 }
 
-// Follow follows the collection at a path of an export's virtual workspace, until ctx ends.
-func (r *Routes) Follow(ctx context.Context, env source.Env, e Export, address, path string, report func(error), apply func(kube.Update[kube.Object])) {
-	c := kube.Collection{Path: path}
+// Follow follows a collection in an export's virtual workspace, until ctx ends. It fills in the collection's endpoint.
+func Follow[T any](ctx context.Context, env source.Env, r *Routes, e Export, address string, c kube.Collection, report func(error), apply func(kube.Update[T])) {
 	reached := source.Retry(ctx, report, func() (err error) {
 		c.Endpoint, err = r.Reach(ctx, e, address)
 		return err

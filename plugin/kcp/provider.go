@@ -27,6 +27,7 @@ func (p *provider) followed(workspace string, isServed func(kube.Meta) bool) []E
 			continue
 		}
 		e := Export{Ref: Ref{workspace, name}, cluster: annotations[kube.ClusterAnnotation], Metadata: found.Metadata, Schemas: found.Spec.Schemas}
+		e.Claims = claimNames(found.Spec.Claims)
 		e.paths = slices.DeleteFunc([]string{workspace, annotations[PathAnnotation], e.cluster}, func(path string) bool { return path == "" })
 		endpoints := slices.Clone(found.Status.VirtualWorkspaces)
 		e.Complete = len(endpoints) > 0

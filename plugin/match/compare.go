@@ -30,6 +30,7 @@ func (m *Matcher) compareAll(at instant) {
 		m.review(o, at)
 	}
 	m.passOver(at)
+	m.reviewFailures(at)
 	m.flush(at)
 }
 

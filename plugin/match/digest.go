@@ -240,7 +240,7 @@ func timestampOf(value gjson.Result) timestamp {
 	if err != nil {
 		return 0
 	}
-	return timestamp(shorten(uint64(max(0, t.Unix()))))
+	return timestampAt(t)
 }
 
 // joinName returns "namespace/name" or "name", in memory of its own.
@@ -250,6 +250,8 @@ func joinName(namespace, name string) string {
 	}
 	return namespace + "/" + name
 }
+
+func nameWithoutNamespace(name string) string { return name[strings.IndexByte(name, '/')+1:] }
 
 // shared returns the one copy of a string that many objects have.
 func shared(s string) string { return unique.Make(s).Value() }

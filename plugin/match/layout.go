@@ -31,6 +31,8 @@ type Service struct {
 	FiltersObjects, FiltersNamespaces bool
 	// SharesCopies says that copies of the same kind are made for another resource too, so that one without an origin may be no orphan.
 	SharesCopies bool
+	// RenamesCopies says that its copies are not named as Marks.CopyName says.
+	RenamesCopies bool
 }
 
 // Arrange takes a new layout. What is no longer watched is forgotten; the zero Layout forgets all.
@@ -72,6 +74,7 @@ func (m *Matcher) Arrange(l Layout, now time.Time) {
 	for o := range m.allObjects {
 		m.reselect(o, at)
 	}
+	m.reviewFailures(at)
 	m.flush(at)
 }
 

@@ -3,7 +3,7 @@ package match
 import "time"
 
 // Marks is what the matcher must know of a syncer: the finalizer, labels and annotations that it leaves on objects.
-// All but LosesLabelsFor are required.
+// Those up to OriginOf are required.
 type Marks struct {
 	// Finalizer is the one that it adds to each origin. Whoever owns it there is the syncer's field manager.
 	Finalizer string
@@ -16,6 +16,12 @@ type Marks struct {
 	// LosesLabelsFor is for a syncer that takes all labels off a copy when its origin loses its last one, as a merge
 	// patch does. It is how long the syncer may take to put its own back. Until then the copy is missing from the watch.
 	LosesLabelsFor time.Duration
+	// CopyName returns the name, without a namespace, that it gives an origin's copy unless it is told otherwise.
+	CopyName func(namespace, name string) string
+	// FailureReason is the reason of the Warning Event that it writes on an origin when a pass fails.
+	FailureReason string
+	// WarnsAgainWithin returns how long the next such Event may take, after some number of them. It goes with FailureReason.
+	WarnsAgainWithin func(failures int) time.Duration
 }
 
 // CopyMeta is the metadata of a copy that may name its origin.

@@ -21,6 +21,10 @@ type Config struct {
 	NextID func() uint64
 	// ShardOf returns the shard on which a workspace is bound to the export, or "".
 	ShardOf func(cluster string) string
+	// Errors, if set, holds the failed passes in the syncer's log.
+	Errors *ErrorLog
+	// SeesAllObjects says that the matcher is given every workspace's objects, so that a copy's name can tell one from the rest.
+	SeesAllObjects bool
 	// Trace, if set, is told each step of each change, as for klog.InfoS.
 	Trace func(message string, keysAndValues ...any)
 }
@@ -50,6 +54,11 @@ type Matcher struct {
 	// origins counts the objects in kcp, and passedOver those of them that the syncer seems to skip.
 	origins, passedOver int
 	notes               map[string]string
+
+	// warned holds the origins that have Warning Events, and toldErrors the error that each pending change was last given, by its id.
+	warned             map[originKey]*warned
+	toldErrors         map[uint64]string
+	failuresReviewedAt instant
 }
 
 // side is a place where objects are watched: a shard, or a service cluster.
@@ -63,6 +72,8 @@ type side struct {
 	// newestPickup is the newest object on a shard that the syncer has picked up, and unpicked holds those that wait for it.
 	newestPickup creation
 	unpicked     map[*object]bool
+	// warningsListed says that a shard's Warning Events have been listed.
+	warningsListed bool
 }
 
 type service struct {
@@ -113,7 +124,7 @@ func New(config Config) *Matcher {
 	return &Matcher{
 		Config: config, ownership: ownership{marks: config.Marks},
 		shards: map[string]*side{}, workspaces: map[string]*workspace{}, recounted: map[*workspace]bool{}, notes: map[string]string{},
-		unsettled: map[*object]bool{},
+		unsettled: map[*object]bool{}, warned: map[originKey]*warned{},
 	}
 }
 

@@ -56,6 +56,8 @@ func (m Moment) lowerBound() bool { return m.latest-m.earliest > ageAccuracy }
 // timestamp is a time that an API server wrote, in whole seconds on its own clock. 0 is none.
 type timestamp uint32
 
+func timestampAt(t time.Time) timestamp { return timestamp(shorten(uint64(max(0, t.Unix())))) }
+
 // narrowed returns what is known of a moment if a timestamp tells its second. skew is how far that clock is ahead.
 func (m Moment) narrowed(stamp timestamp, skew instant) Moment {
 	if m.exact() || stamp == 0 {

@@ -122,6 +122,9 @@ func (m *Matcher) Tick(now time.Time) {
 		m.review(r.object, at)
 	}
 	m.passOver(at)
+	if at-m.failuresReviewedAt >= failuresEvery {
+		m.reviewFailures(at)
+	}
 	m.flush(at)
 }
 
@@ -145,6 +148,7 @@ func (m *Matcher) Finish(now time.Time) {
 			m.regain(s, at, s.skew.duration())
 		}
 	}
+	m.reviewFailures(at)
 	m.flush(at)
 }
 

@@ -13,7 +13,7 @@ import (
 // Objects names what is pending or otherwise amiss, and what was slowest.
 var Objects = define(spec[objectRecord, objectRow]{
 	View: View{
-		Name: "objects", Help: "the objects that are pending, terminating, drifted or orphaned, and each workspace's slowest", Areas: []event.Area{event.AreaSync},
+		Name: "objects", Help: "the objects that are pending, failing, terminating, drifted or orphaned, and each workspace's slowest", Areas: []event.Area{event.AreaSync},
 		By: []string{"workspace", "resource", "name", "op"},
 	},
 	records: objectRecords,
@@ -25,7 +25,7 @@ var Objects = define(spec[objectRecord, objectRow]{
 		{Column: textColumn("op", format.Always, "the kind of change"), of: func(rec objectRecord) string { return string(rec.op) }},
 		{Column: textColumn("service", format.Wide, "the service cluster's context, or the sync target"), of: func(rec objectRecord) string { return rec.Service }, impliedBy: []string{"name"}},
 		{
-			Column: format.Column{Name: "state", Help: "pending, terminating, drifted, orphaned, or landed", Values: objectStates, Present: true},
+			Column: format.Column{Name: "state", Help: "pending, failing, terminating, drifted, orphaned, or landed", Values: objectStates, Present: true},
 			of:     func(rec objectRecord) string { return rec.state }, splitsRows: true, notGroupable: true,
 		},
 	},
@@ -50,7 +50,7 @@ var Objects = define(spec[objectRecord, objectRow]{
 		col("copy_namespace", format.Text, format.Wide, "the copy's namespace on the service cluster", func(r *objectRow) format.Value { return format.Str(namespaceOf(r.copy)) }),
 		col("copy_name", format.Text, format.Wide, "the copy's name", func(r *objectRow) format.Value { return format.Str(nameOf(r.copy)) }),
 		col("retries", format.Count, format.IfNonZero, "passes that tried again (logs only)", func(r *objectRow) format.Value { return format.NumIf(r.retries, r.fromLogs) }),
-		col("last_error", format.Text, format.IfAny, "why the last pass failed (logs only)", func(r *objectRow) format.Value { return format.Str(r.lastError) }),
+		col("last_error", format.Text, format.IfAny, "why the last pass failed, if the syncer's log can be read and ties it to the object", func(r *objectRow) format.Value { return format.Str(r.lastError) }),
 	},
 	sortBy:      []string{"age"},
 	noTotal:     true,
@@ -58,7 +58,7 @@ var Objects = define(spec[objectRecord, objectRow]{
 })
 
 // objectStates holds the states of an object, in the order in which they are listed.
-var objectStates = []string{"pending", string(event.Terminating), string(event.Drifted), string(event.Orphaned), "landed"}
+var objectStates = []string{"pending", string(event.Failing), string(event.Terminating), string(event.Drifted), string(event.Orphaned), "landed"}
 
 // objectRecord is a change or a condition of one object.
 type objectRecord struct {
@@ -106,7 +106,7 @@ func objectRecords(s *selection, yield func(objectRecord)) {
 		for _, c := range w.Conditions {
 			yield(objectRecord{
 				Scope: c.Scope, workspace: name, name: c.Name, state: string(c.State), age: age(s.Now.Sub(c.Since), c.LowerBound),
-				copy: c.Copy, copyResource: cmp.Or(c.CopyResource, c.Resource), finalizers: c.Finalizers, manager: c.Manager, field: c.Field,
+				copy: c.Copy, copyResource: cmp.Or(c.CopyResource, c.Resource), finalizers: c.Finalizers, manager: c.Manager, field: c.Field, lastError: c.Error,
 			})
 		}
 	}

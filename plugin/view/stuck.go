@@ -65,7 +65,7 @@ func stuckIn(w *latency.Workspace, now time.Time) (stuck []*stuckObject) {
 	for _, cell := range w.Cells {
 		for c := range cell.Pending {
 			age := c.Age(now)
-			if age.Seconds() < stalledAfter && c.LastError == "" && byKey[objectKey{c.Scope, c.Name}] == nil {
+			if age.Seconds() < stalledAfter && byKey[objectKey{c.Scope, c.Name}] == nil {
 				continue
 			}
 			o := object(c.Scope, c.Name)

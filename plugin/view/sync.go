@@ -22,7 +22,7 @@ var Sync = define(spec[syncRecord, syncRow]{
 	names:       syncNames,
 	add:         addSync,
 	columns:     syncColumns,
-	sortBy:      []string{"state", "oldest", "terminating", "drifted", "orphaned", "down_p99", "round_trip_p99"},
+	sortBy:      []string{"state", "oldest", "failing", "terminating", "drifted", "orphaned", "down_p99", "round_trip_p99"},
 	postProcess: postProcessSync,
 })
 
@@ -50,6 +50,7 @@ var syncColumns = slices.Concat(
 	[]column[syncRow]{
 		col("pending", format.Count, format.Always, "changes that have not landed", func(r *syncRow) format.Value { return format.NumIf(r.pending, r.reportsPending) }).current(),
 		col("oldest", format.Seconds, format.Always, "the age of the oldest pending change", func(r *syncRow) format.Value { return r.oldest }).maxOver("pending").current().lowerBound(),
+		failingColumn(),
 		conditionColumn(event.Terminating, "objects that are being deleted, and that finalizers hold"),
 		conditionColumn(event.Drifted, "copies on which someone other than the syncer changed a synced field"),
 		conditionColumn(event.Orphaned, "copies whose origin has gone"),
@@ -72,7 +73,9 @@ var syncColumns = slices.Concat(
 		col("untimed_at_most", format.Seconds, format.Wide, "the longest that one may have waited during the run", func(r *syncRow) format.Value {
 			return format.NumIf(r.troubles.Untimed.Total().AtMost.Seconds(), len(r.troubles.Untimed) > 0)
 		}).maxOver("untimed"),
-		col("errors", format.Count, format.IfNonZero, "passes that failed (logs only)", func(r *syncRow) format.Value { return format.NumIf(r.troubles.Errors, r.source == event.FromLogs) }),
+		col("errors", format.Count, format.IfNonZero, "passes that failed, as a log or Warning Events tell; Events leave out repeats after the 25th", func(r *syncRow) format.Value {
+			return format.NumIf(r.troubles.Errors, r.source == event.FromLogs || r.knowsFailures() || r.troubles.Errors > 0)
+		}),
 		col("retries", format.Count, format.IfNonZero, "passes that tried again (logs only)", func(r *syncRow) format.Value { return format.NumIf(r.troubles.Retries, r.source == event.FromLogs) }),
 	},
 	splitColumns(down, "down"), splitColumns(up, "up"),
@@ -88,6 +91,16 @@ func stateColumn() column[syncRow] {
 		"stalled (a change has waited 5 s), slow (a p99 or a wait over 1 s), unknown (evidence is missing), ok, or idle (nothing changed)", (*syncRow).state)
 	c.Waits = []string{"oldest"}
 	return c.withValues(syncStates...).current()
+}
+
+func failingColumn() column[syncRow] {
+	c := col(string(event.Failing), format.Count, format.IfTrouble, "objects whose passes fail now, as the syncer's Warning Events tell", func(r *syncRow) format.Value {
+		failing := format.NumIf(r.conditions[event.Failing], r.knowsFailures() || r.conditions[event.Failing] > 0)
+		failing.AtLeast = failing.Known() && r.missesFailures
+		return failing
+	})
+	c.Needs = "the workspace's Events; its binding must accept the export's claim of them"
+	return c.current().lowerBound()
 }
 
 func conditionColumn(state event.ObjectState, help string) column[syncRow] {

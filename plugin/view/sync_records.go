@@ -23,8 +23,8 @@ type syncRecord struct {
 	// inCondition is the number of objects in the state that condition names.
 	condition   event.ObjectState
 	inCondition int
-	// unobserved is as in syncRow.
-	unobserved bool
+	// unobserved and seesFailures are as in syncRow.
+	unobserved, seesFailures bool
 
 	// The rest is from a monitor.SyncMetric.
 	buckets                   series.Histogram
@@ -65,7 +65,7 @@ func syncRecords(s *selection, yield func(syncRecord)) {
 	// only on kcp's side, and gives way for a service that this run follows itself.
 	readsServe := s.ReadsServe(s.targets)
 	watchedServices := map[string]bool{}
-	unobserved := s.Unobserved()
+	unobserved, seesFailures := s.Unobserved(), s.SeesFailures()
 	for _, w := range s.Sync.Workspaces {
 		workspaceRecords(w, func(rec syncRecord) {
 			if readsServe && rec.Source == event.FromWatch && slices.Contains(rec.watched, pickup) {
@@ -75,6 +75,7 @@ func syncRecords(s *selection, yield func(syncRecord)) {
 				watchedServices[rec.Service] = true
 			}
 			rec.unobserved = rec.unobserved || unobserved(w.Shard)
+			rec.seesFailures = rec.Source == event.FromWatch && seesFailures(w)
 			selected(rec)
 		})
 	}
@@ -115,7 +116,7 @@ func workspaceRecords(w *latency.Workspace, yield func(syncRecord)) {
 		}
 	}
 	for _, c := range w.Conditions {
-		yield(syncRecord{Scope: c.Scope, workspace: w.Name(), watched: bothSidesDirections, condition: c.State, inCondition: 1})
+		yield(syncRecord{Scope: c.Scope, workspace: w.Name(), watched: directionsOf(c.Scope), condition: c.State, inCondition: 1})
 	}
 	for _, cell := range w.Cells {
 		if !cell.Empty() {

@@ -61,6 +61,8 @@ type syncRow struct {
 	untimed int
 	// hidesDroppedWait and hidesUntimedWait say that it counts such a change, which may have waited for any time.
 	hidesDroppedWait, hidesUntimedWait bool
+	// seesFailures and missesFailures say that the Warning Events of some of its workspaces are watched, and that those of some are not.
+	seesFailures, missesFailures bool
 	// unobserved says that some of the row's objects are not being watched now, or not on both sides.
 	unobserved bool
 
@@ -85,7 +87,9 @@ func addSync(s *selection, r *syncRow, rec syncRecord) {
 	r.hidesDroppedWait = r.hidesDroppedWait || rec.dropped > 0
 	r.hidesUntimedWait = r.hidesUntimedWait || rec.untimed > 0 && !slices.Contains(waitlessReasons, rec.untimedFor)
 	r.unobserved = r.unobserved || rec.unobserved
-	r.reportsConditions = r.reportsConditions || rec.condition != "" || rec.Source == event.FromWatch && !s.Sync.ChangesOnly && slices.Contains(rec.watched, down)
+	seesFailures := rec.seesFailures || rec.condition == event.Failing && rec.Source == event.FromMetrics
+	r.seesFailures, r.missesFailures = r.seesFailures || seesFailures, r.missesFailures || !seesFailures && rec.Source == event.FromWatch
+	r.reportsConditions = r.reportsConditions || rec.condition != "" && rec.condition != event.Failing || rec.Source == event.FromWatch && !s.Sync.ChangesOnly && slices.Contains(rec.watched, down)
 	r.reportsUntimed = r.reportsUntimed || rec.condition != "" && rec.Source == event.FromMetrics || rec.Source != event.FromMetrics && !s.Sync.ChangesOnly
 	if rec.inCondition > 0 {
 		if r.conditions == nil {
@@ -108,6 +112,8 @@ func addSync(s *selection, r *syncRow, rec syncRecord) {
 		r.cells = append(r.cells, rec.cell)
 	}
 }
+
+func (r *syncRow) knowsFailures() bool { return r.seesFailures && !r.missesFailures }
 
 func age(d time.Duration, lowerBound bool) format.Value {
 	v := format.Num(max(0, d).Seconds())

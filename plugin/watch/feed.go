@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tidwall/gjson"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kcp"
@@ -42,6 +43,7 @@ type feed struct {
 }
 
 func (w *Watcher) shardFeed(m *match.Matcher, title string, e kcp.Export, url string, kind func(context.Context) (kube.Kind, error)) *feed {
+	var located kube.Resource
 	return &feed{
 		queue: w.queue, links: &w.links, health: event.Health{Area: event.AreaSync, Name: title, Shard: w.KCP.ShardName(url)},
 		locate: func(ctx context.Context) (kube.Endpoint, kube.Resource, error) {
@@ -50,13 +52,17 @@ func (w *Watcher) shardFeed(m *match.Matcher, title string, e kcp.Export, url st
 			if err := cmp.Or(reachErr, kindErr); err != nil {
 				return endpoint, kube.Resource{}, err
 			}
-			resource, err := kube.Resolve(ctx, endpoint, kind)
-			return endpoint, resource, err
+			var err error
+			located, err = kube.Resolve(ctx, endpoint, kind)
+			return endpoint, located, err
 		},
 		caughtUp: func(now time.Time, skew time.Duration) { m.ShardCaughtUp(url, now, skew) },
 		saw:      func(seen match.Observation, now match.Moment) { m.SawOrigin(url, seen, now) },
-		listed:   func(list match.List) { m.ListedOrigins(url, list) },
-		lost:     func(since time.Time) { m.LostShard(url, since) },
+		listed: func(list match.List) {
+			m.ListedOrigins(url, list)
+			w.queue.warningsAt(url).subscribe(schema.GroupKind{Group: located.Group, Kind: located.Kind}, m, list.At)
+		},
+		lost: func(since time.Time) { m.LostShard(url, since) },
 	}
 }
 
@@ -120,16 +126,14 @@ func schemaReader(ctx context.Context, e kube.Endpoint, resource kube.Resource) 
 	}
 }
 
+// retire waits for the queue: a feed that replaces this one has the same name, so it must be announced afterwards.
 func (f *feed) retire(ctx context.Context, reporter *source.Reporter) {
-	done := make(chan struct{})
-	f.queue.do(func(at time.Time) {
-		defer close(done)
+	f.queue.await(func(at time.Time) {
 		removed := reporter.Close(ctx)
 		if removed {
 			f.lost(at)
 		}
 	})
-	<-done // a feed that replaces this one has the same name, so it must be announced after this one is retired
 }
 
 func (f *feed) Item(raw []byte) error {

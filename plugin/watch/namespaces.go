@@ -18,7 +18,7 @@ func (w *Watcher) followNamespaces(name, url string, e kcp.Export, m *match.Matc
 	}
 	return func(ctx context.Context) {
 		defer reporter.Close(ctx)
-		w.routes.Follow(ctx, w.Env, e, url, "/api/v1/namespaces", reporter.Report, func(objects kube.Update[kube.Object]) {
+		kcp.Follow(ctx, w.Env, w.routes, e, url, kube.Collection{Path: "/api/v1/namespaces"}, reporter.Report, func(objects kube.Update[kube.Object]) {
 			u := kube.Convert(objects, namespaceOf)
 			w.queue.do(func(at time.Time) { m.SawNamespaces(u.Items, u.Removed, at) })
 		})

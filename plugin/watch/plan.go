@@ -37,6 +37,7 @@ const (
 	copies
 	namespaces
 	origins
+	warnings
 )
 
 // taskKey holds all that a watch depends on, so that it starts again when any of that changes.
@@ -132,6 +133,9 @@ func (w *Watcher) planExport(p *plan, e kcp.Export) {
 		p.add(taskKey{collection: bindings, route: w.routes.Update(e, url), kcpOnly: kcpOnly}, func() func(context.Context) {
 			return w.bindings.Start(e, url, kcpOnly, func(cluster string, bound bool) { w.queue.bind(boundWorkspace{e.Ref, cluster}, url, bound) })
 		})
+		if reason := s.Marks().FailureReason; reason != "" && slices.Contains(e.Claims, kcp.EventsClaim) {
+			p.add(taskKey{collection: warnings, route: w.routes.Update(e, url)}, func() func(context.Context) { return w.followWarnings(e, url, reason) })
+		}
 	}
 }
 
@@ -177,7 +181,7 @@ func (w *Watcher) planResource(p *plan, e kcp.Export, key resourceKey, synced sy
 // newResource gives a resource its matcher, and a title that no other resource has.
 func (w *Watcher) newResource(p *plan, key resourceKey) *resource {
 	r := &resource{title: key.name, matcher: match.New(match.Config{
-		Resource: key.name, Marks: key.syncer.Marks(), Sink: w.Sink, NextID: w.IDs.Next, Trace: w.Trace,
+		Resource: key.name, Marks: key.syncer.Marks(), Sink: w.Sink, NextID: w.IDs.Next, Trace: w.Trace, Errors: &w.queue.errors, SeesAllObjects: true,
 		ShardOf: func(cluster string) string { return w.queue.shards[boundWorkspace{key.export, cluster}] },
 	})}
 	for _, others := range []map[resourceKey]*resource{w.resources, p.resources} {

@@ -21,15 +21,22 @@ const (
 // queue runs all the work on the matchers, in order, on one goroutine. Readers only stamp and hand over.
 type queue struct {
 	source.Env
-	work chan func()
+	work   chan func()
+	unread *unreadErrors
 	// The rest belongs to that goroutine.
 	matchers map[*match.Matcher]bool
 	// shards holds the virtual workspace through which each workspace is bound to an export.
 	shards map[boundWorkspace]string
+	// warnings holds the Warning Events of each virtual workspace, and errors the lines of the syncers' logs.
+	warnings map[string]*endpointWarnings
+	errors   match.ErrorLog
 }
 
-func newQueue(env source.Env) *queue {
-	return &queue{Env: env, work: make(chan func(), queueLength), matchers: map[*match.Matcher]bool{}, shards: map[boundWorkspace]string{}}
+func newQueue(env source.Env, unread *unreadErrors) *queue {
+	return &queue{
+		Env: env, work: make(chan func(), queueLength), unread: unread,
+		matchers: map[*match.Matcher]bool{}, shards: map[boundWorkspace]string{}, warnings: map[string]*endpointWarnings{},
+	}
 }
 
 type boundWorkspace struct {
@@ -55,6 +62,7 @@ func (q *queue) run() {
 	for work := range q.work {
 		work()
 	}
+	q.readErrors()
 	for m := range q.matchers {
 		m.Finish(q.Clock.Now())
 	}
@@ -64,6 +72,16 @@ func (q *queue) run() {
 func (q *queue) do(work func(at time.Time)) {
 	at := q.Clock.Now()
 	q.work <- func() { work(at) }
+}
+
+// await is do, and returns once the work is done.
+func (q *queue) await(work func(at time.Time)) {
+	done := make(chan struct{})
+	q.do(func(at time.Time) {
+		defer close(done)
+		work(at)
+	})
+	<-done
 }
 
 // offer hands over work, and reports whether there was room without waiting.
@@ -87,6 +105,7 @@ func (q *queue) ticks(ctx context.Context) {
 }
 
 func (q *queue) tick(at time.Time) {
+	q.readErrors()
 	for m := range q.matchers {
 		m.Tick(at)
 	}

@@ -16,7 +16,7 @@ import (
 
 func TestFallingBehindIsToldAndGivesNoSample(t *testing.T) {
 	notes := make(chan event.Note, 2)
-	q := newQueue(source.Env{Clock: clock.New(t.Context()), Sink: func(_ time.Time, e event.Event) { notes <- e.(event.Note) }})
+	q := newQueue(source.Env{Clock: clock.New(t.Context()), Sink: func(_ time.Time, e event.Event) { notes <- e.(event.Note) }}, &unreadErrors{})
 	at, late := q.Clock.Now(), 0
 	f := &feed{queue: q, watching: match.Digester{Marks: syncagent.Marks(nil)}, saw: func(_ match.Observation, now match.Moment) {
 		if now != match.At(at) {

@@ -30,6 +30,7 @@ type Watcher struct {
 	Trace func(message string, keysAndValues ...any)
 
 	queue    *queue
+	unread   unreadErrors
 	links    kube.Links
 	routes   *kcp.Routes
 	bindings *kcp.Bindings
@@ -68,7 +69,7 @@ type publicationsKey struct {
 
 // Start implements source.Source.
 func (w *Watcher) Start() func(context.Context) {
-	w.queue = newQueue(w.Env)
+	w.queue = newQueue(w.Env, &w.unread)
 	w.routes = &kcp.Routes{KCP: w.KCP}
 	w.bindings = &kcp.Bindings{Env: w.Env, Routes: w.routes, Paths: w.Paths}
 	w.awaited, w.resources = map[publicationsKey]bool{}, map[resourceKey]*resource{}

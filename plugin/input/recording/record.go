@@ -56,6 +56,7 @@ var kinds = []kind{
 	kindOf[event.Objects]("objects"),
 	kindOf[event.Condition]("condition"),
 	kindOf[event.Failed]("failed"),
+	kindOf[event.FailedPasses]("failed_passes"),
 	kindOf[event.Retried]("retried"),
 	kindOf[event.Workspace]("workspace"),
 	kindOf[event.Path]("path"),

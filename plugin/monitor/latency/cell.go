@@ -59,7 +59,7 @@ func (r record) addTo(s *Samples, t *Troubles) {
 		t.Dropped += r.count()
 		t.DroppedMax = max(t.DroppedMax, r.seconds)
 	case failed:
-		t.Errors++
+		t.Errors += r.count()
 	case retried:
 		t.Retries++
 	}

@@ -66,6 +66,9 @@ func (s *Store) Pending() int { return s.pending }
 // Open yields the open changes, in no order.
 func (s *Store) Open(yield func(*Change) bool) { maps.Values(s.open)(yield) }
 
+// mostFailedAtOnce bounds what one Event can add to the failed passes, as a tenant can write any count into one.
+const mostFailedAtOnce = 1 << 16
+
 // Apply folds in an event. Those of other kinds only make time pass.
 func (s *Store) Apply(at time.Time, e event.Event) {
 	switch e := e.(type) {
@@ -80,6 +83,8 @@ func (s *Store) Apply(at time.Time, e event.Event) {
 				c.cell.add(record{at: at.UnixMicro(), kind: failed}, s.options.Retain > 0)
 			}
 		}
+	case event.FailedPasses:
+		s.workspace(e.Cluster).cell(e.Scope, "").addMany(record{at: at.UnixMicro(), kind: failed}, min(e.Count, mostFailedAtOnce), s.options.Retain > 0)
 	case event.Retried:
 		if c, ok := s.open[e.ID]; ok {
 			c.Retries++
@@ -92,7 +97,7 @@ func (s *Store) Apply(at time.Time, e event.Event) {
 	case event.Path:
 		s.setPath(e)
 	case event.Condition:
-		if _, known := s.Workspaces[e.Cluster]; known || e.State != "" || s.deleted[e.Cluster] != nil {
+		if _, known := s.Workspaces[e.Cluster]; known || e.State != "" && !e.Over || s.deleted[e.Cluster] != nil {
 			s.workspace(e.Cluster).setCondition(at, e)
 		}
 	case event.ChangesOnly:

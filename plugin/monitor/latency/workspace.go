@@ -36,7 +36,7 @@ func (c *Change) Age(now time.Time) time.Duration {
 // Count returns the number of changes to the object that this entry stands for.
 func (c *Change) Count() int { return 1 + c.More }
 
-// Condition is an object that is terminating, drifted or orphaned.
+// Condition is an object that is failing, terminating, drifted or orphaned.
 type Condition struct {
 	event.Condition
 	Since time.Time
@@ -44,7 +44,8 @@ type Condition struct {
 
 type conditionKey struct {
 	event.Scope
-	name string
+	name    string
+	failing bool
 }
 
 // Workspace holds all that is known of one logical cluster.
@@ -102,8 +103,8 @@ func (w *Workspace) setObjects(objects event.Objects) {
 }
 
 func (w *Workspace) setCondition(since time.Time, c event.Condition) {
-	key := conditionKey{c.Scope, c.Name}
-	if c.State == "" {
+	key := conditionKey{c.Scope, c.Name, c.State == event.Failing}
+	if c.State == "" || c.Over {
 		delete(w.Conditions, key)
 		return
 	}

@@ -47,6 +47,7 @@ func (c *catalog) Resource(schema string, followed map[string]bool) syncer.Resou
 		service := filters.Add(c.services[i].Name(), own)
 		for _, p := range own {
 			service.SharesCopies = service.SharesCopies || c.sharesCopies(i, p)
+			service.RenamesCopies = service.RenamesCopies || p.Spec.Naming.Name != ""
 			if !p.Enabled() {
 				r.Disabled = append(r.Disabled, p.Metadata.Name+" of "+service.Name)
 			}

@@ -1,6 +1,8 @@
 package syncagent
 
 import (
+	"crypto/sha3"
+	"encoding/hex"
 	"strings"
 	"time"
 
@@ -30,7 +32,25 @@ func Marks(p *Published) match.Marks {
 		OriginOf: p.OriginOf,
 		// The agent looks at an object again after 5 s.
 		LosesLabelsFor: 10 * time.Second,
+		CopyName:       func(namespace, name string) string { return shortHash(namespace) + "-" + shortHash(name) },
+		FailureReason:  "ReconcilingError", WarnsAgainWithin: warnsAgainWithin,
 	}
+}
+
+// shortHash is the agent's template function sha3short.
+func shortHash(text string) string {
+	hash := sha3.Sum256([]byte(text))
+	return hex.EncodeToString(hash[:10])
+}
+
+// warnsAgainWithin follows controller-runtime's backoff, which doubles from 5 ms up to 1,000 s, with one step to spare.
+// After 25 Events about one object, client-go lets only one through in five minutes.
+func warnsAgainWithin(failures int) time.Duration {
+	within := min(5*time.Millisecond<<min(failures, 20), 1000*time.Second)
+	if failures >= 25 {
+		within += 5 * time.Minute
+	}
+	return within
 }
 
 // OriginOf reads which origin a copy names. Tenants' labels and annotations are copied too, so each key is read

@@ -44,6 +44,9 @@ type publishedSpec struct {
 	Related []struct {
 		Identifier string `json:"identifier"`
 	} `json:"related"`
+	Naming struct {
+		Name string `json:"name"`
+	} `json:"naming"`
 	EnableWorkspacePaths bool `json:"enableWorkspacePaths"`
 	Synchronization      *struct {
 		Enabled bool `json:"enabled"`
