@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/agent"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kcp"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/live"
@@ -30,6 +31,7 @@ func (s *sourceFlags) addClusterFlags(c *cobra.Command) {
 	f.StringArrayVar(&s.clusters.ServiceContexts, "service-context", nil, "the context `NAME` of a service cluster; repeatable")
 	f.StringArrayVar(&s.exports, "export", nil, "the APIExport to follow, as `PATH:NAME`; repeatable; searched for if not given")
 	f.StringArrayVar(&s.targets, "target", nil, "one more /metrics, as [NAME=]`TARGET`: a URL, pod/NS/NAME:PORT or svc/NS/NAME:PORT; repeatable")
+	f.StringVar(&s.clusters.AgentLog, "agent-log", "", "the `FILE` with api-syncagent's log, where it does not run in a pod")
 	f.StringVar(&s.clusters.HostContext, "host-context", "", "the context `NAME` of the cluster that runs kcp's pods")
 	f.StringToStringVar(&s.clusters.ShardContexts, "shard-context", nil, "a shard's own context, as `SHARD=NAME`; repeatable")
 	f.StringArrayVar(&s.clusters.TrustedHosts, "trust-host", nil, "one more `HOST` that may get kcp's credentials; repeatable")
@@ -57,6 +59,11 @@ func (s *sourceFlags) complete(c *cobra.Command) error {
 	case len(s.clusters.ServiceContexts) > match.MostServices:
 		return fmt.Errorf("one run watches up to %d service clusters; split them over several runs", match.MostServices)
 	}
+	if s.clusters.AgentLog != "" {
+		if err := agent.CheckLogFile(s.clusters.AgentLog); err != nil {
+			return fmt.Errorf("--agent-log: %w", err)
+		}
+	}
 	s.clusters.Flags, s.clusters.Trace = s.kubectl, s.tracer()
 	for _, text := range s.exports {
 		ref, err := kcp.ParseRef(text)
@@ -79,7 +86,7 @@ func (s *sourceFlags) complete(c *cobra.Command) error {
 }
 
 func (s *sourceFlags) completeFiles(c *cobra.Command) error {
-	for _, name := range []string{"service-context", "export", "target", "host-context", "shard-context", "trust-host", "interval"} {
+	for _, name := range []string{"service-context", "export", "target", "agent-log", "host-context", "shard-context", "trust-host", "interval"} {
 		if c.Flags().Changed(name) {
 			return fmt.Errorf("--%s is for a cluster, and --from and --demo read none; leave one out", name)
 		}
@@ -97,6 +104,9 @@ func (s *sourceFlags) noteUnused(c *cobra.Command, areas []event.Area, scrapesOn
 	scrapes := len(s.targets) > 0 || slices.ContainsFunc(areas, func(a event.Area) bool { return a != event.AreaSync && a != event.AreaPods })
 	if len(s.exports) > 0 && !watches {
 		s.note("--export has no effect, as no view of sync is asked for")
+	}
+	if s.clusters.AgentLog != "" && !watches {
+		s.note("--agent-log has no effect, as no view of sync is asked for")
 	}
 	if c.Flags().Changed("interval") && (scrapesOnce || !scrapes) {
 		s.note("--interval has no effect, as nothing is scraped twice")

@@ -31,6 +31,7 @@ type Pod struct {
 }
 
 type container struct {
+	Name    string                 `json:"name"`
 	Image   string                 `json:"image"`
 	Command []string               `json:"command"`
 	Args    []string               `json:"args"`
@@ -49,7 +50,7 @@ func (p Pod) Image() string {
 	return p.Spec.Containers[0].Image
 }
 
-// Flag returns the value of a command-line flag, with $(VARIABLES) filled in, or "".
+// Flag returns the value of a command-line flag, or "". It fills in the $(VARIABLES) whose values the pod holds.
 func (p Pod) Flag(name string) string {
 	for _, c := range p.Spec.Containers {
 		args := slices.Concat(c.Command, c.Args)
@@ -60,13 +61,34 @@ func (p Pod) Flag(name string) string {
 			}
 			if found {
 				for _, env := range c.Env {
-					value = strings.ReplaceAll(value, "$("+env.Name+")", env.Value)
+					if env.ValueFrom == nil {
+						value = strings.ReplaceAll(value, "$("+env.Name+")", env.Value)
+					}
 				}
 				return value
 			}
 		}
 	}
 	return ""
+}
+
+// BoolFlag reports whether a command-line flag that needs no value is switched on.
+func (p Pod) BoolFlag(name string) bool {
+	on, _ := strconv.ParseBool(p.Flag(name)) // false if it has no such value
+	return on || slices.ContainsFunc(p.Spec.Containers, func(c container) bool { return slices.Contains(slices.Concat(c.Command, c.Args), name) })
+}
+
+// ContainerWith returns the name of the container that has a command-line flag, or else of the first.
+func (p Pod) ContainerWith(flag string) string {
+	for _, c := range p.Spec.Containers {
+		if strings.Contains(strings.Join(slices.Concat(c.Command, c.Args), " "), flag) {
+			return c.Name
+		}
+	}
+	if len(p.Spec.Containers) == 0 {
+		return ""
+	}
+	return p.Spec.Containers[0].Name
 }
 
 // Port returns the number of a port that is given by its number or its name, or 0.

@@ -36,6 +36,9 @@ type Config struct {
 	Exports         []kcp.Ref
 	Targets         []scrape.Spec
 	Interval        time.Duration
+	// AgentLog and UnmaskedErrors are agent.Source's LogFile and Unmasked.
+	AgentLog       string
+	UnmaskedErrors bool
 	// Demand and Raw are as in scrape.Scraper.
 	Demand *scrape.Demand
 	Raw    bool

@@ -65,9 +65,10 @@ func (s *Session) syncSources(event.Area) (sources []source.Source) {
 	found := func(string) {}
 	if s.kcp != nil {
 		found = s.paths.Ask
-		sources = append(sources, &watch.Watcher{
+		watcher := &watch.Watcher{
 			Env: s.env, KCP: s.kcp, Services: s.services, Exports: s.Exports, Paths: s.paths, Syncers: known.Syncers(), Trace: s.Trace,
-		})
+		}
+		sources = append(s.agentSources(watcher), watcher)
 	}
 	for _, each := range known.Syncers() {
 		if each.Logs != nil {

@@ -116,9 +116,10 @@ func (s *Snapshot) Sources() []*SourceHealth {
 func (s *Snapshot) SourceOf(t event.Target) *SourceHealth { return s.sources[key{t.Area, t.Name}] }
 
 // Starting reports whether a source of the given areas, or any source, has yet to give its first answer.
+// No area waits for the sources that only explain.
 func (s *Snapshot) Starting(areas ...event.Area) bool {
 	for _, source := range s.sources {
-		if source.State == event.Starting && (len(areas) == 0 || slices.Contains(areas, source.Area)) {
+		if source.State == event.Starting && (len(areas) == 0 || slices.Contains(areas, source.Area) && !source.OnlyExplains()) {
 			return true
 		}
 	}
@@ -143,7 +144,7 @@ func (s *Snapshot) Failure() error {
 	sources := s.Sources()
 	requiredAnswered := slices.ContainsFunc(sources, func(source *SourceHealth) bool { return source.Answered && !source.Optional })
 	sources = slices.DeleteFunc(sources, func(source *SourceHealth) bool {
-		return source.State == event.OK || source.State == event.Starting || source.Optional && requiredAnswered
+		return source.State == event.OK || source.State == event.Starting || source.Optional && requiredAnswered || source.OnlyExplains()
 	})
 	if len(sources) == 0 {
 		return nil

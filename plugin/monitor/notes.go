@@ -38,6 +38,9 @@ func (s *Snapshot) Notes(since time.Time, areas []event.Area, targets []*series.
 	}
 	answered := s.Answered(areas...)
 	for _, source := range sorted(s.sources) {
+		if source.OnlyExplains() {
+			continue
+		}
 		// That something optional does not exist matters only when nothing else does.
 		if !read[source] && !slices.Contains(areas, source.Area) || source.Optional && source.State == event.Absent && answered {
 			continue

@@ -19,6 +19,7 @@ type Snapshot struct {
 	Sync       *latency.Store
 	Histograms []event.Histogram
 	Clusters   map[string]*Cluster
+	Agents     Agents
 	// Retain is how far back a window can reach.
 	Retain time.Duration
 
@@ -58,6 +59,7 @@ func NewSnapshot(options latency.Options) *Snapshot {
 
 // Apply folds in one event. The zero time is for events from files that carry none.
 func (s *Snapshot) Apply(at time.Time, e event.Event) {
+	s.Agents.apply(at, e, s.Sync)
 	// A change may have started before the run did, so only a Health event can move Start back.
 	if _, isHealth := e.(event.Health); !at.IsZero() && (s.Start.IsZero() || isHealth && at.Before(s.Start)) {
 		s.Start = at

@@ -5,6 +5,8 @@
 package syncer
 
 import (
+	"time"
+
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source"
@@ -20,8 +22,39 @@ type Syncer struct {
 	Logs func(env source.Env, services []*kube.Cluster, found func(cluster string)) source.Source
 	// Metrics is set if its pods serve /metrics.
 	Metrics *Metrics
+	// Process is set if its pods, Lease and log tell whether it runs and why it fails. It needs Objects, which names its instances.
+	Process *Process
 	// NamespaceOwner returns the logical cluster for which it made a service cluster's namespace, or "".
 	NamespaceOwner func(namespace kube.Meta) string
+}
+
+// Process tells how a syncer runs. An agent is one instance of it, with a name and any number of replicas.
+type Process struct {
+	// PodNames are the values of kube.NameLabel on its pods.
+	PodNames []string
+	// Replica reads a pod's command line.
+	Replica func(kube.Pod) Replica
+	// LeaseName returns the name of the Lease that an agent's leader holds.
+	LeaseName func(agent string) string
+	// ParseLine reads a line of its log. ok is false for a line in another format.
+	ParseLine func(text string) (line LogLine, ok bool)
+}
+
+// Replica is what a pod's command line tells.
+type Replica struct {
+	// Agent is empty if the command line does not give it away.
+	Agent        string
+	Container    string
+	ElectsLeader bool
+}
+
+// LogLine is a line in the format of a syncer's log.
+type LogLine struct {
+	At time.Time
+	// Own says that no other program would write it.
+	Own bool
+	// Failure is set if it tells of a failed pass. Its text may be long, and hold field values.
+	Failure *event.AgentError
 }
 
 // Metrics tells how a syncer's pods and their scrapes are recognised.

@@ -69,5 +69,8 @@ var kinds = []kind{
 	kindOf[event.Inventory[event.Pod]]("pods"),
 	kindOf[event.Inventory[event.Node]]("nodes"),
 	kindOf[event.Inventory[event.Namespace]]("namespaces"),
+	kindOf[event.Agent]("agent"),
+	kindOf[event.Disabled]("disabled"),
+	kindOf[event.AgentError]("agent_error"),
 	kindOf[event.End]("end"),
 }

@@ -3,7 +3,9 @@
 package syncagent
 
 import (
+	"cmp"
 	"context"
+	"strings"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
@@ -13,17 +15,32 @@ import (
 
 // Describe returns what the plugin knows of api-syncagent.
 func Describe() syncer.Syncer {
+	podNames := []string{"kcp-api-syncagent", "api-syncagent"}
 	return syncer.Syncer{
 		Name:    "api-syncagent",
 		Objects: objects{},
 		Metrics: &syncer.Metrics{
 			Kind:     event.APISyncAgent,
-			PodNames: []string{"kcp-api-syncagent", "api-syncagent"},
+			PodNames: podNames,
 			Ports:    metricsPorts,
 			Marker:   `controller="syncagent-`, MarkerFamily: "controller_runtime_reconcile_total",
 			PodIPAdvice: "the agent needs --metrics-address=:8085 for that",
 		},
+		Process: &syncer.Process{PodNames: podNames, Replica: replicaOf, LeaseName: leaseName, ParseLine: parseLine},
 	}
+}
+
+func leaseName(agent string) string { return "syncagent." + agent }
+
+func replicaOf(pod kube.Pod) syncer.Replica {
+	agent := pod.Flag("--agent-name")
+	if export := cmp.Or(pod.Flag("--apiexportendpointslice-ref"), pod.Flag("--apiexport-ref")); agent == "" && export != "" {
+		agent = export + "-syncagent"
+	}
+	if strings.Contains(agent, "$") { // a variable that is filled in only on the node
+		agent = ""
+	}
+	return syncer.Replica{Agent: agent, Container: pod.ContainerWith("--kcp-kubeconfig"), ElectsLeader: pod.BoolFlag("--enable-leader-election")}
 }
 
 func metricsPorts(pod kube.Pod) []int {

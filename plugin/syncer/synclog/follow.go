@@ -4,10 +4,10 @@ import (
 	"bufio"
 	"context"
 	"errors"
+	"iter"
 	"maps"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -15,7 +15,6 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source/lines"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source/task"
 )
 
@@ -78,25 +77,21 @@ func (f *Follower) search(in *kube.Cluster) func(context.Context) {
 // stream is one pod's log, across broken connections and restarts of its container.
 type stream struct {
 	*Follower
-	log    kube.Endpoint
-	path   string
+	log    *kube.PodLog
 	parser parser
 	clock  nodeClock
-	// last is the kubelet's stamp of the last line taken, and atLast the number of lines with that stamp.
-	last   time.Time
-	atLast int
 }
 
 func (f *Follower) stream(in *kube.Cluster, pod kube.Meta) func(context.Context) {
 	reporter := f.env.Announce(event.Health{Area: event.AreaSync, Name: "log of " + pod.Name + " in " + in.Name()})
-	s := &stream{Follower: f, log: in.Server, path: kube.CorePath(pod.Namespace, "pods/"+pod.Name+"/log")}
+	s := &stream{Follower: f, log: in.PodLog(pod, container)}
 	s.parser.calendar.now = f.matcher.from
 	return func(ctx context.Context) {
 		defer reporter.Close(ctx)
 		var backoff source.Backoff
 		s.measureClock(ctx)
 		for {
-			before := s.last
+			before := s.log.Last
 			opened, err := s.read(ctx, "follow", func() { reporter.Report(nil) })
 			if ctx.Err() != nil {
 				return
@@ -105,7 +100,7 @@ func (f *Follower) stream(in *kube.Cluster, pod kube.Meta) func(context.Context)
 			if !opened || errors.Is(err, errLongLine) {
 				reporter.Report(err)
 			}
-			if s.last.After(before) {
+			if s.log.Last.After(before) {
 				backoff = source.Backoff{}
 			}
 			if !backoff.Wait(ctx, err) {
@@ -119,49 +114,25 @@ func (f *Follower) stream(in *kube.Cluster, pod kube.Meta) func(context.Context)
 
 // read takes the lines that are new. mode is "follow" or "previous".
 func (s *stream) read(ctx context.Context, mode string, opened func()) (bool, error) {
-	query := url.Values{"container": {container}, mode: {"true"}, "timestamps": {"true"}}
-	if s.last.IsZero() {
-		// The node's clock may be far from the plugin's, so the time is given as an age.
-		query.Set("sinceSeconds", strconv.Itoa(int((s.env.Clock.Now().Sub(s.matcher.from) + lookBack).Seconds())))
-	} else {
-		query.Set("sinceTime", s.last.UTC().Format(time.RFC3339))
-	}
-	in, err := s.log.Open(ctx, s.path+"?"+query.Encode(), "*/*")
-	if err != nil {
-		return false, err
-	}
-	defer in.Close()
-	opened()
-	scanner, seen := lines.Scan(in, lines.Options{Longest: LongestLine, Blocks: true}), s.atLast
-	for scanner.Scan() {
+	// The node's clock may be far from the plugin's, so the time is given as an age.
+	age := s.env.Clock.Now().Sub(s.matcher.from) + lookBack
+	wasOpened, err := s.log.Read(ctx, url.Values{mode: {"true"}}, age, opened, func(lines iter.Seq2[time.Time, string]) {
 		s.mu.Lock()
+		defer s.mu.Unlock()
 		arrived := s.env.Clock.Now()
-		for line := range strings.Lines(scanner.Text()) {
-			s.take(line, arrived, &seen)
+		for at, line := range lines {
+			s.take(at, line, arrived)
 		}
 		s.matcher.noteQuiet(s.env.Clock.Now())
-		s.mu.Unlock()
+	})
+	if errors.Is(err, bufio.ErrTooLong) {
+		err = errLongLine
 	}
-	if errors.Is(scanner.Err(), bufio.ErrTooLong) {
-		return true, errLongLine
-	}
-	return true, scanner.Err()
+	return wasOpened, err
 }
 
-// take pairs a line, unless it was taken before: sinceTime counts in whole seconds, so a new stream repeats some.
-func (s *stream) take(line string, arrived time.Time, seen *int) {
-	stamp, line, _ := strings.Cut(line, " ")
-	at, err := time.Parse(time.RFC3339Nano, stamp)
-	switch {
-	case err != nil || at.Before(s.last):
-		return
-	case at.After(s.last):
-		s.last, s.atLast, *seen = at, 0, 0
-	case *seen > 0:
-		*seen--
-		return
-	}
-	s.atLast++
+// take pairs a line that the kubelet stamped at a time.
+func (s *stream) take(at time.Time, line string, arrived time.Time) {
 	s.correctClock(at, arrived)
 	var e entry
 	if s.parser.parse(line, &e) {

@@ -46,7 +46,7 @@ func (s *stream) measureClock(ctx context.Context) {
 		case err != nil:
 			return
 		case stamp.IsZero() && last.IsZero():
-			s.clock.awaitsLine = s.last.IsZero()
+			s.clock.awaitsLine = s.log.Last.IsZero()
 			return
 		case stamp.IsZero():
 			tooShort, least = seconds, max(least, last.Add(age).Sub(answered))
@@ -78,10 +78,10 @@ func nextAge(tooShort, enough int) int {
 
 // lastStamp returns the kubelet's stamp of the log's last line, or the zero time if that is older than some seconds.
 func (s *stream) lastStamp(ctx context.Context, seconds int) (time.Time, error) {
-	ctx, cancel := context.WithTimeout(ctx, s.log.Timeout())
+	ctx, cancel := context.WithTimeout(ctx, s.log.Server.Timeout())
 	defer cancel()
-	query := url.Values{"container": {container}, "timestamps": {"true"}, "tailLines": {"1"}, "sinceSeconds": {strconv.Itoa(seconds)}}
-	in, err := s.log.Open(ctx, s.path+"?"+query.Encode(), "*/*")
+	query := url.Values{"tailLines": {"1"}, "sinceSeconds": {strconv.Itoa(seconds)}}
+	in, err := s.log.Open(ctx, query)
 	if err != nil {
 		return time.Time{}, err
 	}

@@ -10,12 +10,13 @@ import (
 	"time"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source/lines"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source/unwrap"
 )
 
 // LongestLine is the most bytes that a log line may have.
-const LongestLine = 16 << 20
+const LongestLine = kube.LongestLogLine
 
 var (
 	errLongLine = fmt.Errorf("a line is longer than the limit of %d MiB; drop such lines with grep, or lower the syncer's -v", LongestLine>>20)
