@@ -28,10 +28,13 @@ func Table(sources []*monitor.SourceHealth) format.Table {
 			}
 			state, detail := s.State, s.Detail
 			if s.Denied != nil {
-				detail = s.Denied.Detail("see the RBAC below")
+				state, detail = event.Forbidden, s.Denied.Detail("see the RBAC below")
 			}
 			if state == event.Starting {
 				state, detail = event.Unreachable, cmp.Or(detail, "no answer in time; check the address, or raise --for")
+			}
+			if s.Optional && !s.Helper && state != event.OK {
+				detail = "optional: " + detail
 			}
 			table.Rows = append(table.Rows, format.Row{
 				format.Str(string(area)), format.Str(s.Name), format.Str(string(state)), format.NumIf(s.RoundTrip, s.RoundTrip > 0), format.Str(detail), format.Str(s.URL),

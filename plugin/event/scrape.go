@@ -16,6 +16,8 @@ const (
 	Kubelet           Kind = "kubelet"
 	Karpenter         Kind = "karpenter"
 	Karmada           Kind = "karmada"
+	// ServiceAPIServer is the API server behind a service cluster's context. A scrape alone does not tell that.
+	ServiceAPIServer Kind = "apiserver"
 )
 
 // Target is a /metrics endpoint. Its name is also that of its Health.

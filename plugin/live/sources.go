@@ -84,6 +84,7 @@ func (s *Session) metricsSources(event.Area) (sources []source.Source) {
 		sources = append(sources, source.Func(func() func(context.Context) { return scraper.KCP(s.kcp) }))
 	}
 	for _, service := range s.services {
+		sources = append(sources, source.Func(func() func(context.Context) { return scraper.APIServer(service) }))
 		// The search of the host cluster finds its syncers too.
 		if s.kcp == nil || service != s.kcp.HostCluster {
 			sources = append(sources, source.Func(func() func(context.Context) { return scraper.SyncerPods(service) }))

@@ -127,7 +127,7 @@ func (f *kcpFinder) routes(ctx context.Context, shard kcp.Shard, only bool) ([]k
 
 // shardRoutes returns a shard's /metrics, which kcp before v0.32 opens to non-admins only below /clusters/root.
 func shardRoutes(base kube.Endpoint) []kube.Endpoint {
-	base = base.GrantedIn(kcp.RootWorkspace).Needing(event.Right{Verbs: []string{"get"}, URL: "/metrics"})
+	base = base.GrantedIn(kcp.RootWorkspace).Needing(metricsRight())
 	return metricsOf(base, base.Sub("/clusters/root"))
 }
 

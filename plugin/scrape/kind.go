@@ -22,7 +22,7 @@ func KindOf(text []byte) event.Kind {
 		return bytes.HasPrefix(text, []byte(start)) || bytes.Contains(text, []byte("\n"+start))
 	}
 	switch serves := has("apiserver_request_total"); {
-	case serves && (has("kcp_") || bytes.Contains(text, []byte(`.kcp.io"`))):
+	case serves && (has("kcp_") || servesKCPGroup(text)):
 		return event.Shard
 	case serves:
 		return ""
@@ -36,6 +36,14 @@ func KindOf(text []byte) event.Kind {
 		return event.Etcd
 	}
 	return ""
+}
+
+// servesKCPGroup reports whether an API server has one of kcp's own API groups. Others below kcp.io do not count:
+// a plain cluster serves syncagent.kcp.io for api-syncagent, and operator.kcp.io for kcp's operator.
+func servesKCPGroup(text []byte) bool {
+	return slices.ContainsFunc([]string{"core", "apis", "tenancy"}, func(group string) bool {
+		return bytes.Contains(text, []byte(`group="`+group+`.kcp.io"`))
+	})
 }
 
 // tellsKind reports whether KindOf needs a family.
@@ -66,6 +74,8 @@ func identify(t Target, text []byte) (event.Target, error) {
 		t.Kind = kind
 	case t.Kind == event.Shard && kind == event.FrontProxy:
 		return t.Target, errors.New("its address leads to a front-proxy; reach the shard itself with --host-context or --shard-context")
+	case t.Kind == event.ServiceAPIServer && (kind == event.Shard || kind == event.FrontProxy):
+		return t.Target, errors.New("its context leads to kcp, whose shards are scraped under their own names")
 	case t.Guess && kind != t.Kind:
 		return t.Target, errOtherKind
 	}

@@ -15,8 +15,8 @@ import (
 // lastScrapeTimeout bounds the scrape at the end of a run.
 const lastScrapeTimeout = 2 * time.Second
 
-// refusedGuessEvery is how often a guessed target is asked again while it refuses, or has no /metrics.
-const refusedGuessEvery = 30 * time.Second
+// refusedEvery is how often a guessed or optional target is asked again while it refuses, or has no /metrics.
+const refusedEvery = 30 * time.Second
 
 // loop scrapes one target.
 type loop struct {
@@ -48,9 +48,9 @@ func (l *loop) run(ctx context.Context) {
 			if errors.Is(err, errOtherKind) {
 				return
 			}
-			if source.Is(err, event.Forbidden) || source.Is(err, event.Absent) {
-				pause = max(pause, refusedGuessEvery)
-			}
+		}
+		if (l.target.Guess || l.target.Optional) && l.last.IsZero() && (source.Is(err, event.Forbidden) || source.Is(err, event.Absent)) {
+			pause = max(pause, refusedEvery)
 		}
 		pause -= l.Clock.Now().Sub(began)
 		if err != nil {
@@ -112,6 +112,10 @@ func (l *loop) scrape(ctx context.Context) error {
 func (l *loop) explain(err error, began time.Time) error {
 	e := *source.Explain(err)
 	e.Since = began
+	if l.target.Optional && l.last.IsZero() {
+		e.State = event.Absent
+		return &e
+	}
 	if e.State == event.Absent {
 		e.State = event.Unreachable // a target that was named or found should be there
 	}

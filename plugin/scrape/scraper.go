@@ -48,6 +48,8 @@ type Target struct {
 	Hint string
 	// Guess says that it may not exist: it is not shown until it has answered as one of its kind.
 	Guess bool
+	// Optional says that nobody asked for it: until it has answered, a failure makes it absent, and never a gap.
+	Optional bool
 }
 
 // Via returns Routes that never change.
@@ -86,7 +88,7 @@ func (s *Scraper) Start(t Target) func(context.Context) {
 	if t.Image != "" {
 		s.Emit(event.Label{Key: "image." + t.Group, Value: t.Image})
 	}
-	l := &loop{Scraper: s, target: t, reporter: s.Announce(event.Health{Area: t.Area, Name: t.Name})}
+	l := &loop{Scraper: s, target: t, reporter: s.Announce(event.Health{Area: t.Area, Name: t.Name, Optional: t.Optional})}
 	return l.run
 }
 

@@ -33,7 +33,7 @@ var Components = define(spec[componentRecord, componentRow]{
 	records: componentRecords,
 	names: []nameColumn[componentRecord]{
 		componentName(format.Always, func(rec componentRecord) string { return rec.Name }),
-		{Column: textColumn("kind", format.Wide, "kcp, front-proxy, cache-server, etcd or api-syncagent, where that is known"), of: func(rec componentRecord) string { return string(rec.Kind) }, impliedBy: []string{"component"}},
+		{Column: textColumn("kind", format.Wide, "kcp, front-proxy, cache-server, etcd, api-syncagent or a service cluster's apiserver, where that is known"), of: func(rec componentRecord) string { return string(rec.Kind) }, impliedBy: []string{"component"}},
 	},
 	add: addComponent,
 	columns: slices.Concat(
@@ -105,7 +105,7 @@ func componentRecords(s *selection, yield func(componentRecord)) {
 		yield(componentRecord{t, state})
 	}
 	for _, source := range s.Sources() {
-		if source.Area == event.AreaMetrics && !source.Helper && source.State.Failing() && !scraped[source] {
+		if source.Area == event.AreaMetrics && !source.Helper && !source.Optional && source.State.Failing() && !scraped[source] {
 			yield(componentRecord{&series.Target{Target: event.Target{Name: source.Name}}, source.State})
 		}
 	}

@@ -36,10 +36,10 @@ var Controllers = define(spec[controllerRecord, controllerRow]{
 	add: addController,
 	columns: []column[controllerRow]{
 		col("queues", format.Count, format.Wide, "the queues in this row", func(r *controllerRow) format.Value { return format.NumIf(r.queues, r.queues > 0) }),
-		col("depth", format.Count, format.Always, "items waiting; replicas count once", func(r *controllerRow) format.Value { return r.depth.value() }),
+		col("depth", format.Count, format.Always, "items waiting; replicas count once; a lower bound where a component exports no queue", (*controllerRow).knownDepth).lowerBound(),
 		col("passes", format.PerSecond, format.IfAny, "reconciles, or items worked on, a second", func(r *controllerRow) format.Value { return known(r.passes.Rate) }),
 		col("count", format.Count, format.Minor, "those in all", func(r *controllerRow) format.Value { return known(r.passes.Increase) }),
-		col("busy", format.Seconds, format.Minor, "the time spent on them", func(r *controllerRow) format.Value { return known(r.work.Total) }),
+		col("busy", format.Seconds, format.Always, "the time spent on them", func(r *controllerRow) format.Value { return known(r.work.Total) }),
 		col("adds", format.PerSecond, format.Wide, "items queued a second", func(r *controllerRow) format.Value { return known(r.adds.Rate) }),
 		col("wait_p50", format.Seconds, format.Wide, "the median wait in the queue", func(r *controllerRow) format.Value { return bucketQuantile(r.wait, 0.5) }).quantileOf(0.5, "count"),
 		col("wait_p99", format.Seconds, format.Always, "its 99th percentile; a queue's buckets grow tenfold, so this is rough", func(r *controllerRow) format.Value { return bucketQuantile(r.wait, 0.99) }).quantileOf(0.99, "count"),
@@ -48,9 +48,40 @@ var Controllers = define(spec[controllerRecord, controllerRow]{
 		col("retries", format.Count, format.Minor, "items queued again", func(r *controllerRow) format.Value { return known(r.retries.Increase) }),
 		col("errors", format.Count, format.IfAny, "reconciles that failed (controller-runtime only)", func(r *controllerRow) format.Value { return known(r.results.errors.Increase) }),
 	},
-	sortBy:      []string{"depth", "busy"},
-	postProcess: noteIfEmpty("no target has work queue or controller-runtime metrics" + lookedFor(controllerFamilies...)),
+	sortBy:      []string{"busy", "depth"},
+	postProcess: postProcessControllers,
 })
+
+// backlogDepth is the depth from which a queue is behind. A scrape often catches a few items in a healthy one.
+const backlogDepth = 10
+
+func postProcessControllers(s *selection, table *format.Table) {
+	noteIfEmpty("no target has work queue or controller-runtime metrics"+lookedFor(controllerFamilies...))(s, table)
+	for _, t := range s.targets {
+		if hidesQueues(t) {
+			s.note("%s exports no queue metrics, so its depth and waits are unknown, and no total has them; its busy time shows its load", t.Name)
+		}
+	}
+	// Queues that are behind come before the busiest, as a controller that hangs adds no busy time.
+	depth := format.Find(table.Columns, "depth")
+	backlog := func(v *format.Value) float64 {
+		if v.Number < backlogDepth {
+			return 0
+		}
+		return v.Number
+	}
+	deepestFirst := func(a, b *format.Value) int { return cmp.Compare(backlog(b), backlog(a)) }
+	if table.Packed != nil {
+		table.Packed.SortFunc(depth, deepestFirst)
+		return
+	}
+	slices.SortStableFunc(table.Rows, func(a, b format.Row) int { return deepestFirst(&a[depth], &b[depth]) })
+}
+
+// hidesQueues reports whether a target has controllers and does not export their queues, as api-syncagent v0.5.
+func hidesQueues(t *series.Target) bool {
+	return t.Families[queueDepth] == nil && (t.Families[reconciles] != nil || t.Families[reconcileTime] != nil)
+}
 
 type controllerRecord struct {
 	series.Reading
@@ -70,6 +101,18 @@ type controllerRow struct {
 	workFamily                  commonText
 	wait                        series.Histogram
 	results                     traffic
+	// hiddenQueue says that depth lacks the queue of one of the row's controllers.
+	hiddenQueue bool
+}
+
+// knownDepth is a lower bound where a queue is hidden, and unknown if that bound is 0.
+func (r *controllerRow) knownDepth() format.Value {
+	depth := r.depth.value()
+	if r.hiddenQueue && depth.Number == 0 {
+		return format.Value{}
+	}
+	depth.AtLeast = r.hiddenQueue
+	return depth
 }
 
 // workQuantile is unknown where a row mixes two families, as their buckets differ.
@@ -152,6 +195,7 @@ func foldQueue(name string) string {
 func addController(_ *selection, r *controllerRow, rec controllerRecord) {
 	if rec.countsPasses {
 		r.passes.Add(rec.Reading)
+		r.hiddenQueue = r.hiddenQueue || hidesQueues(rec.target)
 	}
 	switch rec.family {
 	case queueDepth:

@@ -17,7 +17,7 @@ var Summary = define(spec[summaryRow, summaryRow]{
 	},
 	records: summaryRecords,
 	names: []nameColumn[summaryRow]{
-		{Column: textColumn("subject", format.Always, "sync, with its source unless that is watch; or a component, with all its replicas"), of: func(rec summaryRow) string { return rec.subject }},
+		{Column: textColumn("subject", format.Always, "sync, with its source unless that is watch; a component, with all its replicas; or all components, which leaves out the service clusters' API servers"), of: func(rec summaryRow) string { return rec.subject }},
 	},
 	add: func(_ *selection, r *summaryRow, rec summaryRow) { *r = rec },
 	columns: append(fromSync("down_count", "down_p50", "down_p99", "up_count", "up_p50", "up_p99",
@@ -110,7 +110,11 @@ func componentSummaries(s *selection, changes float64, yield func(summaryRow)) {
 	groups := map[string][]*series.Target{}
 	for _, t := range s.targets {
 		if t.Families[series.CPU] != nil || t.Families[series.Memory] != nil {
-			groups[t.Group], groups[everything] = append(groups[t.Group], t), append(groups[everything], t)
+			groups[t.Group] = append(groups[t.Group], t)
+			// A service cluster has other work too, and the sum must not depend on who may read its /metrics.
+			if t.Kind != event.ServiceAPIServer {
+				groups[everything] = append(groups[everything], t)
+			}
 		}
 	}
 	for subject, targets := range groups {

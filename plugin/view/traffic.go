@@ -40,13 +40,18 @@ func (t *traffic) count(r series.Reading) {
 	}
 }
 
-// time takes a series of a histogram, unless it is of requests that last as long as their client wants.
-// The front-proxy has only the HTTP method, so any of its GETs may be a watch.
+// time takes a series of a histogram, unless it is of long-running requests.
 func (t *traffic) time(r series.Reading) {
-	verb, method := r.Labels.Get("verb"), r.Labels.Get("method")
-	if verb != "WATCH" && verb != "CONNECT" && method != "get" && method != "connect" {
+	if !isLongRunning(r.Labels) {
 		t.latency.Add(r.Buckets)
 	}
+}
+
+// isLongRunning reports whether requests may last as long as their client wants.
+// The front-proxy has only the HTTP method, so any of its GETs may be a watch.
+func isLongRunning(labels series.Labels) bool {
+	verb, method := labels.Get("verb"), labels.Get("method")
+	return verb == "WATCH" || verb == "CONNECT" || method == "get" || method == "connect"
 }
 
 func (t *traffic) add(other *traffic) {

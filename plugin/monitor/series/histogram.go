@@ -43,6 +43,24 @@ func (h *Histogram) Count() float64 {
 	return (*h)[len(*h)-1].Count
 }
 
+// CountAbove returns the number of observations that are known to exceed a value.
+func (h *Histogram) CountAbove(value float64) float64 {
+	if i, _ := h.find(value); i < len(*h) {
+		return h.Count() - (*h)[i].Count
+	}
+	return 0
+}
+
+// CappedSum returns the most that the observations can add up to, if each counts for no more than limit.
+func (h *Histogram) CappedSum(limit float64) (sum float64) {
+	below := 0.0
+	for _, b := range *h {
+		sum += (b.Count - below) * min(b.Bound, limit)
+		below = b.Count
+	}
+	return sum
+}
+
 // Quantile interpolates as PromQL's histogram_quantile does, for q between 0 and 1.
 //
 //   - With no observations, fewer than two buckets or no +Inf bucket, the result is NaN.

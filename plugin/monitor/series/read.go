@@ -49,13 +49,29 @@ func (t *Target) SinceStart(since time.Time) bool {
 
 // Read yields each series of a family over the time since. The zero time means the whole run.
 func (t *Target) Read(family string, since time.Time) iter.Seq[Reading] {
+	return t.read(family, since, func(*series) bool { return true })
+}
+
+// Gains yields the series of a cumulative family that grew between two scrapes since a time.
+// It never yields counts since the process started, and idle series cost next to nothing.
+func (t *Target) Gains(family string, since time.Time) iter.Seq[Reading] {
+	return t.read(family, since, func(s *series) bool { return s.total().last().value > s.total().at(since).value })
+}
+
+// Measured returns the seconds since a time that lie between scrapes that were subtracted.
+func (t *Target) Measured(since time.Time) float64 { return t.covered.growth(since).value }
+
+func (t *Target) read(family string, since time.Time, keep func(*series) bool) iter.Seq[Reading] {
 	return func(yield func(Reading) bool) {
 		f, ok := t.Families[family]
 		if !ok {
 			return
 		}
-		seconds := min(t.covered.growth(since).value, t.covered.last().value-f.missedSeconds)
+		seconds := min(t.Measured(since), t.covered.last().value-f.missedSeconds)
 		for _, s := range f.series {
+			if !keep(s) {
+				continue
+			}
 			r := Reading{Labels: s.key.labels(), series: s, target: t, Value: Sum{s.value, s.seenIn == t.Scrapes && !t.Gone}}
 			now := s.now()
 			switch {
