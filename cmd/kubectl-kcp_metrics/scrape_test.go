@@ -5,6 +5,7 @@ package main
 import (
 	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -39,6 +40,34 @@ func TestKCPBeforeV032(t *testing.T) {
 		return r.URL.Path == "/metrics"
 	})
 	w.look("components").Exits(0).Shows("components", "component state", "kcp/root ok")
+}
+
+const serviceMetrics = `apiserver_request_total{code="200",group="syncagent.kcp.io",resource="publishedresources",verb="LIST"} 3
+`
+
+func TestAServiceClustersAPIServerIsScrapedOnce(t *testing.T) {
+	w := newWorld(t, 1, 1)
+	w.service.Document("/metrics", serviceMetrics)
+	for _, flags := range [][]string{{service1}, {service1, "--host-context=service1"}} {
+		w.look(append(flags, "components")...).Exits(0).Shows("components", "component kind state", "apiserver/service1 apiserver ok", "kcp/root kcp ok")
+	}
+}
+
+func TestAServiceClustersMetricsAreOptional(t *testing.T) {
+	w := newWorld(t, 1, 1)
+	for _, code := range []int{http.StatusNotFound, http.StatusInternalServerError, http.StatusUnauthorized, http.StatusForbidden} {
+		w.service.Refuse("/metrics", code)
+		result := w.look("components", service1, "--fail-if=components.memory>1Ti").Exits(0).Shows("components", "component state", "kcp/root ok")
+		if strings.Contains(result.Stdout+result.Stderr, "apiserver/service1") {
+			t.Errorf("a %d is mentioned:\n%s%s", code, result.Stdout, result.Stderr)
+		}
+	}
+	doctor := w.Run("doctor", service1).Exits(0).Stdout
+	for _, want := range []string{`apiserver/service1 +forbidden .*optional: user "tester" may not get /metrics`, `(?s)--context service1 apply.*nonResourceURLs:\s+- /metrics`} {
+		if !regexp.MustCompile(want).MatchString(doctor) {
+			t.Errorf("doctor lacks %s:\n%s", want, doctor)
+		}
+	}
 }
 
 func TestReplicasCountOnce(t *testing.T) {

@@ -14,8 +14,10 @@ const (
 func TestKindOf(t *testing.T) {
 	for text, want := range map[string]event.Kind{
 		shardText: event.Shard,
-		`apiserver_request_total{group="apis.kcp.io"} 1`: event.Shard,
-		"apiserver_request_total 1\netcd_server_x 1\n":   "",
+		`apiserver_request_total{group="apis.kcp.io"} 1`:                                    event.Shard,
+		"apiserver_request_total 1\netcd_server_x 1\n":                                      "",
+		`apiserver_request_total{group="syncagent.kcp.io",resource="publishedresources"} 1`: "",
+		`apiserver_request_total{group="operator.kcp.io"} 1`:                                "",
 		proxyText:                         event.FrontProxy,
 		"kcp_indexed_logicalclusters 1\n": event.FrontProxy,
 		"kcp_indexed_logicalclusters 1\nkcp_logicalcluster_count 1\n":       "",
@@ -41,6 +43,7 @@ func TestIdentify(t *testing.T) {
 		"named by the user":          {text: shardText, want: event.Shard},
 		"a shard that says little":   {expected: event.Shard, text: "a 1\n", want: event.Shard},
 		"a proxy in a shard's place": {expected: event.Shard, text: proxyText, want: event.Shard, refused: true},
+		"kcp as a service cluster":   {expected: event.ServiceAPIServer, text: shardText, want: event.ServiceAPIServer, refused: true},
 		"a right guess":              {expected: event.FrontProxy, guess: true, text: proxyText, want: event.FrontProxy},
 		"a wrong guess":              {expected: event.FrontProxy, guess: true, text: shardText, want: event.FrontProxy, refused: true},
 	} {

@@ -24,6 +24,12 @@ const (
 	slowRequest = 1.0
 )
 
+// What to do about an API server.
+const (
+	nextIfThrottled = "find the busiest client, or raise the server's limits (API Priority and Fairness, --max-requests-inflight); `kubectl kcp-metrics dump api` has the requests by resource"
+	nextIfSlow      = "check the server's CPU, etcd and admission webhooks; `kubectl kcp-metrics dump api` has its times beside etcd's"
+)
+
 // troubledAPIServers finds the API servers and front-proxies that fail, throttle or are slow.
 func troubledAPIServers(s *selection) (found []finding) {
 	for _, t := range s.measuredTargets() {
@@ -41,10 +47,8 @@ func troubledAPIServers(s *selection) (found []finding) {
 		failed, throttled := s.refusedRequests(t)
 		report(failed, leastRefusedShare, "api-errors", "fails", "got a 5xx code",
 			"read its log, and check its etcd and admission webhooks; `kubectl kcp-metrics dump api` has the errors by resource")
-		report(throttled, leastRefusedShare, "api-throttled", "throttles", "got the code 429",
-			"find the busiest client, or raise the server's limits (API Priority and Fairness, --max-requests-inflight); `kubectl kcp-metrics dump api` has the requests by resource")
-		report(s.slowRequests(t), leastSlowShare, "api-slow", "takes over 1s for", "took over 1s, without lists and watches",
-			"check its CPU, etcd and admission webhooks; `kubectl kcp-metrics dump api` has its times beside etcd's")
+		report(throttled, leastRefusedShare, "api-throttled", "throttles", "got the code 429", nextIfThrottled)
+		report(s.slowRequests(t), leastSlowShare, "api-slow", "takes over 1s for", "took over 1s, without lists and watches", nextIfSlow)
 	}
 	return found
 }

@@ -24,9 +24,11 @@ const (
 	// The agent's CPU is idle below idleCores and busy from busyCores. In between, that depends on its limit.
 	idleCores = 0.1
 	busyCores = 0.5
-	// fastRequest, in seconds, is the mean below which a server does not hold workers up.
+	// fastRequest, in seconds, is the mean below which a server is fast.
 	// It is a quarter of the pause that a limit of 5 a second puts between requests.
 	fastRequest = 0.05
+	// slowShareOfPass is the part of a pass from which one request explains much of it, as a pass makes about five.
+	slowShareOfPass = 0.1
 )
 
 // workerPool is how busy an agent's sync workers were over the window.
@@ -89,7 +91,7 @@ func saturation(s *selection, agent *series.Target, pool workerPool, changes *ag
 		evidence = append(evidence, "its CPU was not measured")
 	}
 	servers := s.serversOf(agent, changes.resources)
-	cause, next := saturationCause(cpu, servers)
+	cause, next := saturationCause(pool, cpu, servers)
 	return finding{
 		severity: severityWarn, code: "workers-saturated", subject: agent.Name,
 		text: text + cause, evidence: strings.Join(append(evidence, servers.evidence...), "; "), next: next,
@@ -97,15 +99,17 @@ func saturation(s *selection, agent *series.Target, pool workerPool, changes *ag
 }
 
 // saturationCause returns the rest of the headline, and what to do.
-func saturationCause(cpu series.Sum, servers agentServers) (cause, next string) {
+func saturationCause(pool workerPool, cpu series.Sum, servers agentServers) (cause, next string) {
 	const (
 		clientLimit = "client-go's default limit of 5 requests a second for each workspace"
 		lessLoad    = "slow down the busiest workspace, or spread its objects over several: all workspaces share a resource's workers. " +
 			"api-syncagent v0.5 has no flag for the limit or the workers, and more replicas do not help"
 	)
 	switch {
-	case servers.slow != "":
-		return ", likely because " + servers.slow, "check that server's CPU, etcd and admission webhooks; `kubectl kcp-metrics dump api` has its requests by resource"
+	case servers.throttling != "":
+		return ", likely because " + servers.throttling + " throttles requests", nextIfThrottled
+	case servers.slowestMean >= max(fastRequest, slowShareOfPass*pool.meanPass):
+		return ", likely because " + servers.slowest + " is slow", nextIfSlow
 	case cpu.Value >= busyCores:
 		return " and its CPU is busy, which is the likely cause", "raise the agent's CPU limit, or give it a node with more free CPU"
 	case !cpu.Known || cpu.Value >= idleCores:
@@ -113,6 +117,8 @@ func saturationCause(cpu series.Sum, servers agentServers) (cause, next string) 
 	case !servers.allMeasured:
 		return " while its CPU is idle; the likely cause is " + clientLimit + ", or an API server that was not measured",
 			"`kubectl kcp-metrics doctor` tells how to read the API servers' /metrics; if they are fast, " + lessLoad
+	case servers.slowestMean >= fastRequest:
+		return " while its CPU is idle and the API servers take a small part of a pass; the likely cause is " + clientLimit, lessLoad
 	}
 	return " while its CPU is idle and both API servers are fast; the likely cause is " + clientLimit, lessLoad
 }
@@ -120,9 +126,10 @@ func saturationCause(cpu series.Sum, servers agentServers) (cause, next string) 
 // agentServers is what is known of the API servers that an agent talks to.
 type agentServers struct {
 	evidence []string
-	// slow is a clause about one that holds workers up, or "".
-	slow        string
-	allMeasured bool
+	// slowest and throttling name a server, or are empty. slowestMean is in seconds.
+	slowest, throttling string
+	slowestMean         float64
+	allMeasured         bool
 }
 
 func (s *selection) serversOf(agent *series.Target, resources map[string]bool) agentServers {
@@ -158,9 +165,10 @@ func (a *agentServers) add(s *selection, server component, resources map[string]
 	}
 	a.evidence = append(a.evidence, fmt.Sprintf("%s took %s for a request", server.Name, format.Seconds.Format(mean.Value)))
 	if _, throttled := s.refusedRequests(server.target); throttled.reach(leastRefusedShare) {
-		a.slow = server.Name + " throttles requests"
-	} else if mean.Value >= fastRequest {
-		a.slow = server.Name + " is slow"
+		a.throttling = server.Name
+	}
+	if mean.Value > a.slowestMean {
+		a.slowest, a.slowestMean = server.Name, mean.Value
 	}
 }
 
