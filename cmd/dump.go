@@ -24,7 +24,12 @@ type dumpOptions struct {
 	length time.Duration
 	// timed says that --for was given.
 	timed bool
+	// stopsIfIdle ends the run after idleLook, if nothing has changed by then.
+	stopsIfIdle bool
 }
+
+// idleLook is long enough for two scrapes, and for a conclusion whose grace began at the start.
+const idleLook = 3 * time.Second
 
 func newDump(g *globals) *cobra.Command {
 	o := &dumpOptions{sources: sourceFlags{globals: g}, reporter: newReporter(g)}
@@ -42,11 +47,7 @@ func newDump(g *globals) *cobra.Command {
 			if err := o.complete(c, args); err != nil {
 				return err
 			}
-			m := monitor.New(latency.Options{Workspace: o.query.Workspace}, nil)
-			if o.sources.offline() {
-				return o.read(c.Context(), m)
-			}
-			return o.observe(c.Context(), m)
+			return o.run(c.Context())
 		},
 	}
 	o.sources.addClusterFlags(c)
@@ -77,6 +78,14 @@ func (o *dumpOptions) complete(c *cobra.Command, args []string) error {
 	return o.refuseUnused(o.needed(), o.sources.offline())
 }
 
+func (o *dumpOptions) run(ctx context.Context) error {
+	m := monitor.New(latency.Options{Workspace: o.query.Workspace}, nil)
+	if o.sources.offline() {
+		return o.read(ctx, m)
+	}
+	return o.observe(ctx, m)
+}
+
 func (o *dumpOptions) read(ctx context.Context, m *monitor.Monitor) error {
 	files, err := o.sources.openFiles()
 	if err != nil {
@@ -101,7 +110,7 @@ func (o *dumpOptions) read(ctx context.Context, m *monitor.Monitor) error {
 		ctx, stop = context.WithTimeout(ctx, o.length)
 		defer stop()
 	}
-	if err := readFiles(ctx, files, o.families(o.needed()), append(o.sources.events(), o.events()...), m.Emit); err != nil {
+	if err := readFiles(ctx, files, o.scrapedFamilies(), append(o.sources.events(), o.events()...), m.Emit); err != nil {
 		return err
 	}
 	var interrupted error
@@ -112,7 +121,7 @@ func (o *dumpOptions) read(ctx context.Context, m *monitor.Monitor) error {
 }
 
 func (o *dumpOptions) observe(ctx context.Context, m *monitor.Monitor) error {
-	o.sources.clusters.Demand = scrape.NewDemand(o.families(o.needed()))
+	o.sources.clusters.Demand = scrape.NewDemand(o.scrapedFamilies())
 	r, err := startRun(ctx, runConfig{clusters: o.sources.clusters, areas: o.areas(o.needed()), events: o.events(), monitor: m})
 	if err != nil {
 		return err
@@ -124,11 +133,24 @@ func (o *dumpOptions) observe(ctx context.Context, m *monitor.Monitor) error {
 	} else {
 		// The time counts from when the watches are in place. A slow target does not hold that up.
 		err = r.awaitReady(r.ctx, longestStart, event.AreaSync)
-		finished = err == nil && clock.Sleep(r.ctx, o.length)
+		finished = err == nil && o.wait(r)
 	}
 	interrupted := r.cutShort()
 	if err := cmp.Or(err, r.stop(finished)); err != nil {
 		return err
 	}
 	return cmp.Or(o.report(m), interrupted)
+}
+
+// wait lets the run's time pass, and reports whether all of it did.
+func (o *dumpOptions) wait(r *run) bool {
+	if !o.stopsIfIdle {
+		return clock.Sleep(r.ctx, o.length)
+	}
+	if !clock.Sleep(r.ctx, idleLook) {
+		return false
+	}
+	var idle bool
+	r.monitor.Read(func(s *monitor.Snapshot) { idle = view.IsIdle(s) })
+	return idle || clock.Sleep(r.ctx, o.length-idleLook)
 }

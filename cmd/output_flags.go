@@ -40,9 +40,16 @@ func (o *outputFlags) forPeople() bool {
 	return o.printer.Output == "table" || o.printer.Output == "wide"
 }
 
-// print writes a report to stdout, and its notes to stderr.
+// print writes a report to stdout, and its verdict and notes to stderr.
 func (o *outputFlags) print(report format.Report) error {
-	err := written(o.printer.Print(o.Out, report))
+	if v := report.Verdict; v.Text != "" {
+		fmt.Fprintln(o.ErrOut, v.Line())
+	}
+	defer o.printNotes(report)
+	return written(o.printer.Print(o.Out, report))
+}
+
+func (o *outputFlags) printNotes(report format.Report) {
 	said := map[string]bool{}
 	for _, table := range report.Tables {
 		for _, note := range table.Notes {
@@ -52,7 +59,6 @@ func (o *outputFlags) print(report format.Report) error {
 			}
 		}
 	}
-	return err
 }
 
 // written explains a failure to write the output. A reader that leaves early, as head does, is normal.

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/format"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/view"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/view/gate"
@@ -20,6 +21,8 @@ type reporter struct {
 	output outputFlags
 	failIf []string
 	gates  []gate.Gate
+	// print, if set, takes the place of the output flags' printer.
+	print func(format.Report) error
 }
 
 func newReporter(g *globals) reporter {
@@ -63,6 +66,19 @@ func (r *reporter) needed() []*view.View {
 	return views
 }
 
+// hasVerdict reports whether the report leads with a verdict.
+func (r *reporter) hasVerdict() bool {
+	return slices.ContainsFunc(r.views, func(v *view.View) bool { return slices.Contains(v.Areas, event.AreaSync) })
+}
+
+// scrapedFamilies selects the metric families that the report reads, if its views have them scraped.
+func (r *reporter) scrapedFamilies() func(string) bool {
+	if r.hasVerdict() {
+		return r.families(append(r.needed(), view.Findings))
+	}
+	return r.families(r.needed())
+}
+
 func (r *reporter) report(m *monitor.Monitor) (err error) {
 	m.Read(func(s *monitor.Snapshot) {
 		err = s.Failure()
@@ -74,10 +90,16 @@ func (r *reporter) report(m *monitor.Monitor) (err error) {
 		for _, v := range r.views {
 			report.Tables = append(report.Tables, r.table(v, s))
 		}
+		if r.hasVerdict() {
+			report.Verdict = view.Verdict(s, r.query)
+		}
 		if r.output.printer.Output == "html" {
 			report.Charts = view.Charts(view.Run{Snapshot: s})
 		}
-		err = cmp.Or(r.output.print(report), r.checkGates(nil, s))
+		if r.print == nil {
+			r.print = r.output.print
+		}
+		err = cmp.Or(r.print(report), r.checkGates(nil, s))
 	})
 	return err
 }

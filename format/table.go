@@ -111,8 +111,9 @@ type Report struct {
 	Start, End time.Time
 	Labels     map[string]string
 	Tables     []Table
-	// Charts appear in HTML only.
-	Charts []Chart
+	// The verdict and the charts appear in HTML only.
+	Verdict Verdict
+	Charts  []Chart
 }
 
 // Find returns the index of the column with this name, key or header, in any case, or -1.

@@ -151,6 +151,9 @@ type Workspace struct {
 	Unaccepted []Claims `json:"unaccepted,omitempty"`
 }
 
+// EventsClaim is the permission claim through which an export sees its tenants' Events.
+const EventsClaim = "events"
+
 // Claims are some of the permission claims that an export makes of one binding.
 type Claims struct {
 	Binding string `json:"binding"`

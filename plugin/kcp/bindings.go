@@ -47,7 +47,7 @@ func (b apiBinding) Key() string { return b.cluster + "|" + b.name }
 func (at *bindingsAt) keep(b Binding) apiBinding {
 	return apiBinding{
 		cluster: b.Metadata.Annotations[kube.ClusterAnnotation], name: b.Metadata.Name, path: b.Metadata.Annotations[PathAnnotation],
-		bindingsAt: at, unaccepted: b.Unaccepted(), seesEvents: b.Accepts(EventsClaim),
+		bindingsAt: at, unaccepted: b.Unaccepted(), seesEvents: b.Accepts(event.EventsClaim),
 	}
 }
 

@@ -7,9 +7,6 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
 )
 
-// EventsClaim is the permission claim through which an export sees its tenants' Events.
-const EventsClaim = "events"
-
 // claim is a permission claim of an export, or a binding's answer to one.
 type claim struct {
 	Group    string `json:"group"`

@@ -5,6 +5,7 @@ import (
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/format"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor/series"
 )
 
@@ -41,14 +42,19 @@ type rule func(*selection) []finding
 
 // rules lists causes before their symptoms, as findings of one severity keep this order.
 func rules() []rule {
-	return slices.Concat(agentRules(), metricsRules())
+	return slices.Concat(agentRules(), []rule{noisyWorkspaces}, metricsRules(), []rule{
+		sharedCause, failingObjects, waitingObjects, scrapedSync, outOfSight, queuedObjects, slowWorkspaces,
+		terminatingObjects, driftedObjects, orphanedObjects, unacceptedClaims,
+	})
 }
 
 // Findings says what is wrong, since when, and what to do.
 var Findings = define(spec[rankedFinding, rankedFinding]{
 	View: View{
 		Name: "findings", Help: "what is wrong, since when, and what to do", Areas: []event.Area{event.AreaSync, event.AreaMetrics},
-		Reads: oneOf(append([]string{series.StartTime, leaderStatus}, metricsRuleFamilies...)...), By: []string{"code"},
+		Reads: func(family string) bool {
+			return family == series.StartTime || family == leaderStatus || slices.Contains(metricsRuleFamilies, family) || monitor.IsServeFamily(family)
+		},
 	},
 	records: func(s *selection, yield func(rankedFinding)) {
 		for i, f := range findingsOf(s) {
@@ -72,8 +78,17 @@ var Findings = define(spec[rankedFinding, rankedFinding]{
 	},
 	sortBy:      []string{"finding"},
 	noTotal:     true,
-	postProcess: func(s *selection, table *format.Table) { table.Exhaustive = s.Answered() },
+	postProcess: postProcessFindings,
 })
+
+func postProcessFindings(s *selection, table *format.Table) {
+	table.Exhaustive = s.Answered()
+	for _, row := range table.Rows {
+		if code := table.Cell(row, "code").Text; code == "out-of-sight" || code == "kcp-only" {
+			s.gaps = append(s.gaps, monitor.Gap{Text: table.Cell(row, "finding").Text}) // so that no gate passes for want of a finding
+		}
+	}
+}
 
 // rankedFinding has a finding's place among all, from 0 for the worst.
 type rankedFinding struct {

@@ -63,10 +63,7 @@ func fromSync(names ...string) []column[summaryRow] {
 
 func summaryRecords(s *selection, yield func(summaryRow)) {
 	totals := syncTotals(s)
-	seconds := s.Now.Sub(s.Start).Seconds()
-	if s.Window > 0 {
-		seconds = min(seconds, s.Window.Seconds())
-	}
+	seconds := s.observed()
 	for source, total := range totals {
 		row := summaryRow{subject: "sync", sync: total, synced: format.NumIf(total.landed()/seconds, seconds > 0)}
 		if source != event.FromWatch {

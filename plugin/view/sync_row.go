@@ -181,7 +181,7 @@ func (r *syncRow) stateName() string {
 		return "stalled"
 	case worst > slowAfter:
 		return "slow"
-	case r.unobserved || pastLastBucket || r.hidesDroppedWait || r.hidesUntimedWait:
+	case r.unobserved || r.conditions[event.Failing] > 0 || pastLastBucket || r.hidesDroppedWait || r.hidesUntimedWait:
 		return "unknown"
 	case r.oldest.AtLeast || untimed.AtMost.Seconds() > slowAfter || r.troubles.Untimed[event.Unwatched].Count > 0:
 		return "unknown"

@@ -90,13 +90,7 @@ func (v *View) Table(snapshot *monitor.Snapshot, q Query) format.Table {
 	if !v.CanGroupBy(q.By) {
 		q.By = v.By
 	}
-	s := newSelection(snapshot, q)
-	for _, t := range snapshot.Targets() {
-		if slices.Contains(v.Areas, t.Area) || v.reads(snapshot, t) {
-			s.targets = append(s.targets, t)
-		}
-	}
-	s.shares = s.sharesOf(s.targets)
+	s := v.selection(snapshot, q)
 	table := v.build(s)
 	table.View = v.Name
 	if slices.Contains(v.Areas, event.AreaSync) {
@@ -117,6 +111,18 @@ func (v *View) Table(snapshot *monitor.Snapshot, q Query) format.Table {
 		table.Notes = append(table.Notes, s.caveats()...)
 	}
 	return table
+}
+
+// selection returns what a query reads of a snapshot, with the targets that have something for the view.
+func (v *View) selection(snapshot *monitor.Snapshot, q Query) *selection {
+	s := newSelection(snapshot, q)
+	for _, t := range snapshot.Targets() {
+		if slices.Contains(v.Areas, t.Area) || v.reads(snapshot, t) {
+			s.targets = append(s.targets, t)
+		}
+	}
+	s.shares = s.sharesOf(s.targets)
+	return s
 }
 
 // reads reports whether a target of another area, such as a file or a --target, has something for the view.
@@ -142,8 +148,10 @@ type selection struct {
 	shares  series.Shares
 	notes   []string
 	gaps    []monitor.Gap
-	// stuck is nil until stuckObjects is called.
-	stuck []*stuckObject
+	// The rest is shared by the rules of findings. Each is nil until stuckObjects, loads or inSight is called.
+	stuck     []*stuckObject
+	poolLoads map[pool]*poolLoad
+	sight     *sight
 }
 
 func newSelection(snapshot *monitor.Snapshot, q Query) *selection {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kcp"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/match"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source"
@@ -133,7 +134,7 @@ func (w *Watcher) planExport(p *plan, e kcp.Export) {
 		p.add(taskKey{collection: bindings, route: w.routes.Update(e, url), kcpOnly: kcpOnly}, func() func(context.Context) {
 			return w.bindings.Start(e, url, kcpOnly, func(cluster string, bound bool) { w.queue.bind(boundWorkspace{e.Ref, cluster}, url, bound) })
 		})
-		if reason := s.Marks().FailureReason; reason != "" && slices.Contains(e.Claims, kcp.EventsClaim) {
+		if reason := s.Marks().FailureReason; reason != "" && slices.Contains(e.Claims, event.EventsClaim) {
 			p.add(taskKey{collection: warnings, route: w.routes.Update(e, url)}, func() func(context.Context) { return w.followWarnings(e, url, reason) })
 		}
 	}
