@@ -17,8 +17,9 @@ const (
 	masked       = "(masked)"
 )
 
-// emitError passes on a failed pass, in a form that is fit to keep.
-func (s *Source) emitError(at time.Time, e event.AgentError) {
+// emitError passes on a failed pass, in a form that is fit to keep. written is by the agent's clock, which is ahead by skew.
+func (s *Source) emitError(written time.Time, skew time.Duration, e event.AgentError) {
+	at := written.Add(-skew)
 	if now := s.Clock.Now(); at.After(now) { // the writer's clock is ahead, and must not move the run's
 		at = now
 	}
@@ -27,7 +28,7 @@ func (s *Source) emitError(at time.Time, e event.AgentError) {
 	e.CopyResource, e.CopyName = strings.Clone(e.CopyResource), strings.Clone(e.CopyName)
 	s.Sink(at, e)
 	if s.SawError != nil {
-		s.SawError(at, e)
+		s.SawError(written, e)
 	}
 }
 

@@ -176,6 +176,6 @@ func (f *fileLog) take(text string) {
 	}
 	f.sawOwn = f.sawOwn || ok && line.Own
 	if line.Failure != nil && !line.At.IsZero() {
-		f.emitError(line.At, *line.Failure)
+		f.emitError(line.At, 0, *line.Failure)
 	}
 }

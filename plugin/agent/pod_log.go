@@ -69,7 +69,7 @@ func (p *podLog) take(lines iter.Seq2[time.Time, string]) {
 	for stamp, text := range lines {
 		if line, ok := p.Syncer.Process.ParseLine(text); ok && line.Failure != nil {
 			line.Failure.Service = p.in.Name()
-			p.emitError(stamp.Add(-p.skew), *line.Failure)
+			p.emitError(stamp, p.skew, *line.Failure)
 		}
 	}
 }

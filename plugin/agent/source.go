@@ -29,7 +29,7 @@ type Source struct {
 	LogFile string
 	// Unmasked leaves field values in the errors. It is not for a run that is recorded.
 	Unmasked bool
-	// SawError, if set, is told of each error, after its event. Those of the past come before their log is reported as OK.
+	// SawError, if set, is told of each error, with its time on the agent's clock. Those of the past come before their log is reported as OK.
 	SawError func(at time.Time, e event.AgentError)
 
 	clusters []*cluster
