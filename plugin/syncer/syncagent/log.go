@@ -21,7 +21,7 @@ const (
 )
 
 // consoleLine matches the time and level of a line in zap's console format. A terminal may have turned its tabs into blanks.
-var consoleLine = regexp.MustCompile(`^(?:\S{1,400}\s+){0,3}?(?:(\d{4}-\d\d-\d\dT\S+)\s+)?(?:debug|info|warn|error|fatal)\s`)
+var consoleLine = regexp.MustCompile(`^(?:\S+\s+){0,3}?(?:(\d{4}-\d\d-\d\dT\S+)\s+)?(?:debug|info|warn|error|fatal)\s`)
 
 // parseLine reads a line in JSON or in the console format, after any prefix of kubectl logs or grep.
 // At is zero for a console line whose time was taken off with its wrapping.
