@@ -91,7 +91,7 @@ func (s *selection) changesOf(service string) *agentChanges {
 func (c *agentChanges) total() (count int) {
 	for _, samples := range c.stats {
 		if samples != nil {
-			count += int(samples.Latency.Count())
+			count += samples.Latency.Count()
 		}
 	}
 	return count + c.pending

@@ -103,7 +103,7 @@ func TestAPIServerFindings(t *testing.T) {
 }
 
 func TestTroubleBeforeTheRunRaisesNothing(t *testing.T) {
-	random := rand.New(rand.NewPCG(1, 2)) //nolint:gosec // a test's seed
+	random := rand.New(rand.NewPCG(1, 2))
 	for range 50 {
 		r := newRun(t)
 		past := requestsAnswered(500, "PUT", "widgets", random.IntN(1e6)) + requestsAnswered(429, "PUT", "widgets", random.IntN(1e6))
