@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/base64"
+	"net/url"
 	"path"
 	"slices"
 	"strings"
@@ -21,6 +22,15 @@ type Resource struct {
 	Group, Version, Kind string
 	Path                 string
 	HasStatus            bool
+	Namespaced           bool
+}
+
+// PathIn returns the path of the resource's objects in a namespace, or of all if there is none.
+func (r Resource) PathIn(namespace string) string {
+	if namespace == "" {
+		return r.Path
+	}
+	return path.Dir(r.Path) + "/namespaces/" + url.PathEscape(namespace) + "/" + path.Base(r.Path)
 }
 
 // Name returns PLURAL.GROUP, or PLURAL for a core resource.
@@ -62,8 +72,7 @@ func Resolve(ctx context.Context, e Endpoint, kind Kind) (Resource, error) {
 			// Discovery tells the storage version only by this hash. kcp hashes another way, and so gives its highest version.
 			hash := sha256.Sum256([]byte(kind.Group + "/" + version + "/" + r.Kind))
 			if found.Path == "" || r.StorageVersionHash == base64.StdEncoding.EncodeToString(hash[:8]) {
-				hasStatus := slices.ContainsFunc(list.APIResources, func(sub metav1.APIResource) bool { return sub.Name == r.Name+"/status" })
-				found = Resource{Group: kind.Group, Version: version, Kind: r.Kind, Path: versionPath + "/" + r.Name, HasStatus: hasStatus}
+				found = resourceOf(kind.Group, version, list, r)
 			}
 		}
 	}
@@ -71,4 +80,11 @@ func Resolve(ctx context.Context, e Endpoint, kind Kind) (Resource, error) {
 		return found, source.Absent("%s does not serve %s%s.%s; check that its CRD or schema is installed", e.Host(), kind.Kind, kind.Plural, kind.Group)
 	}
 	return found, nil
+}
+
+func resourceOf(group, version string, list metav1.APIResourceList, r metav1.APIResource) Resource {
+	return Resource{
+		Group: group, Version: version, Kind: r.Kind, Path: groupPath(group) + "/" + version + "/" + r.Name, Namespaced: r.Namespaced,
+		HasStatus: slices.ContainsFunc(list.APIResources, func(sub metav1.APIResource) bool { return sub.Name == r.Name+"/status" }),
+	}
 }

@@ -26,6 +26,34 @@ type Objects interface {
 	// ListCopies asks a service cluster once which kinds hold copies. It leaves out Secrets, and fails with
 	// source.Absent if the syncer is not installed.
 	ListCopies(ctx context.Context, service *kube.Cluster) ([]CopyKind, error)
+	// CopySelectors returns label selectors that together find an origin's copies, and few others.
+	CopySelectors(origin match.Reference) []string
+	// Arrived tells from an origin's annotations which related objects have come from the service cluster,
+	// as "namespace/name" or "name" by their Related.Identifier.
+	Arrived(annotations map[string]string) map[string][]string
+}
+
+// Publication is what a service cluster says of one resource that it has the syncer sync.
+type Publication struct {
+	CopyKind
+	Name string
+	// Service is the cluster's index.
+	Service int
+	// Resource and KindInKCP are PLURAL.GROUP and the kind, as kcp names them.
+	Resource, KindInKCP string
+	IsSecret, Disabled  bool
+	// Filter says in words which origins it selects. It is empty if it takes all.
+	Filter  string
+	Related []Related
+}
+
+// Related is a resource that is synced along with each object.
+type Related struct {
+	Identifier string
+	// Resource is PLURAL.GROUP in kcp.
+	Resource string
+	// FromService says that it goes from the service cluster to kcp.
+	FromService bool
 }
 
 // CopyKind is a kind in a service cluster that holds copies. Marks selects them, and reads their origins.
@@ -40,6 +68,10 @@ type Catalog interface {
 	// Follow watches the publications of the service cluster with an index, until ctx ends. It hands each change
 	// to update, and tells report how the watch goes: source.Absent means that the syncer is not installed.
 	Follow(ctx context.Context, env source.Env, service int, report func(error), update func(change func()))
+	// Read lists the publications of a service cluster once. Calls for different clusters may overlap.
+	Read(ctx context.Context, service int) error
+	// Publications returns all that the catalog holds.
+	Publications() []Publication
 	// Resource tells how the resource of an APIResourceSchema is synced. followed holds the schemas that the followed
 	// exports use: a publication that names one of them is for that schema, and for no other of the same resource.
 	Resource(schema string, followed map[string]bool) Resource
@@ -52,6 +84,8 @@ type Resource struct {
 	Origins  Origins
 	// Copies has an entry for each service cluster that publishes the resource.
 	Copies []Copies
+	// Publications are those that the rest follows from.
+	Publications []Publication
 	// IsSecret says that the copies are Secrets, so that neither side may be read.
 	IsSecret bool
 

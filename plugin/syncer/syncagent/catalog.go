@@ -37,6 +37,20 @@ func (c *catalog) Follow(ctx context.Context, env source.Env, service int, repor
 	})
 }
 
+func (c *catalog) Read(ctx context.Context, service int) (err error) {
+	c.published[service], err = kube.List[Published](ctx, kube.Collection{Endpoint: c.services[service].Server, Path: publishedPath})
+	return err
+}
+
+func (c *catalog) Publications() (all []syncer.Publication) {
+	for service, own := range c.published {
+		for i := range own {
+			all = append(all, own[i].publication(service))
+		}
+	}
+	return all
+}
+
 func (c *catalog) Resource(schema string, followed map[string]bool) syncer.Resource {
 	name, published := kcp.ResourceOf(schema), c.publishersOf(schema, followed)
 	all := slices.Concat(published...)
@@ -46,6 +60,7 @@ func (c *catalog) Resource(schema string, followed map[string]bool) syncer.Resou
 	for i, own := range published {
 		service := filters.Add(c.services[i].Name(), own)
 		for _, p := range own {
+			r.Publications = append(r.Publications, p.publication(i))
 			service.SharesCopies = service.SharesCopies || c.sharesCopies(i, p)
 			service.RenamesCopies = service.RenamesCopies || p.Spec.Naming.Name != ""
 			if !p.Enabled() {

@@ -2,6 +2,7 @@ package syncagent
 
 import (
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -48,6 +49,17 @@ func (f *Filters) refusals(passes func(Filter) bool) (refusedBy uint64) {
 		}
 	}
 	return refusedBy
+}
+
+func (p *Published) filterInWords() string {
+	var parts []string
+	if filter := p.Spec.Filter.Resource; filter != nil {
+		parts = append(parts, "with the labels "+metav1.FormatLabelSelector(filter))
+	}
+	if filter := p.Spec.Filter.Namespace; filter != nil {
+		parts = append(parts, "in namespaces with the labels "+metav1.FormatLabelSelector(filter))
+	}
+	return strings.Join(parts, ", ")
 }
 
 // selector reads a filter. The agent syncs nothing past one that is invalid.

@@ -7,7 +7,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/version"
 
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kcp"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/syncer"
 )
 
 // publishedPath is where a service cluster keeps its PublishedResources.
@@ -30,6 +32,7 @@ type publishedSpec struct {
 		Versions []string `json:"versions"`
 	} `json:"resource"`
 	Projection struct {
+		Kind     string            `json:"kind"`
 		Version  string            `json:"version"`
 		Versions map[string]string `json:"versions"`
 	} `json:"projection"`
@@ -41,13 +44,11 @@ type publishedSpec struct {
 		Resource  *metav1.LabelSelector `json:"resource"`
 		Namespace *metav1.LabelSelector `json:"namespace"`
 	} `json:"filter"`
-	Related []struct {
-		Identifier string `json:"identifier"`
-	} `json:"related"`
 	Naming struct {
 		Name string `json:"name"`
 	} `json:"naming"`
-	EnableWorkspacePaths bool `json:"enableWorkspacePaths"`
+	Related              []relatedSpec `json:"related"`
+	EnableWorkspacePaths bool          `json:"enableWorkspacePaths"`
 	Synchronization      *struct {
 		Enabled bool `json:"enabled"`
 	} `json:"synchronization"`
@@ -56,6 +57,18 @@ type publishedSpec struct {
 // rule holds one mutation under its kind: delete, regex, template, cel or rudi.
 type rule map[string]struct {
 	Path string `json:"path"`
+}
+
+func (p *Published) publication(service int) syncer.Publication {
+	publication := syncer.Publication{
+		CopyKind: syncer.CopyKind{Kind: p.Local(), Marks: Marks(p)}, Name: p.Metadata.Name, Service: service,
+		Resource: kcp.ResourceOf(p.Status.ResourceSchemaName), KindInKCP: cmp.Or(p.Spec.Projection.Kind, p.Spec.Resource.Kind),
+		IsSecret: p.IsSecret(), Disabled: !p.Enabled(), Filter: p.filterInWords(),
+	}
+	for _, related := range p.Spec.Related {
+		publication.Related = append(publication.Related, related.described())
+	}
+	return publication
 }
 
 // Local returns the kind in the service cluster. It has no version, as the agent syncs the one that is stored.

@@ -1,0 +1,90 @@
+package story
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/charmbracelet/x/ansi"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"sigs.k8s.io/yaml"
+
+	"github.com/kcp-metrics/kubectl-kcp-metrics/format"
+)
+
+// widestName is the longest name that stands beside its text, and not above it.
+const widestName = 20
+
+// Text lays the story out for a person, in lines of a width. heading styles the verdict's state and the titles.
+func (s Story) Text(width int, heading func(string) string) string {
+	v := s.Verdict
+	state := strings.ToUpper(strings.ReplaceAll(string(v.State), "_", " "))
+	if v.AgeSeconds != nil && v.AgeIsLowerBound {
+		state += " for at least " + format.Seconds.Format(*v.AgeSeconds)
+	} else if v.AgeSeconds != nil {
+		state += " for " + format.Seconds.Format(*v.AgeSeconds)
+	}
+	entries := []Entry{{Name: "What", Text: v.Summary}}
+	for _, cause := range v.Causes {
+		entries = append(entries, Entry{Name: "Cause", Text: cause})
+	}
+	if v.Next != "" {
+		entries = append(entries, Entry{Name: "Next", Text: v.Next})
+	}
+	blocks := []string{wrap(heading(format.Clean(state))+": "+format.Clean(s.Subject.String()), width) + "\n" + layOut(entries, width)}
+	for _, section := range s.Sections {
+		blocks = append(blocks, heading(format.Clean(section.Title))+"\n"+layOut(section.Entries, width))
+	}
+	return strings.Join(blocks, "\n\n")
+}
+
+// layOut puts names in one column and texts in another. A name that repeats is written once.
+func layOut(entries []Entry, width int) string {
+	column := 2
+	for _, e := range entries {
+		if w := format.Width(format.Clean(e.Name)); w > 0 && w <= widestName {
+			column = max(column, w+4)
+		}
+	}
+	var lines []string
+	for i, e := range entries {
+		lead, indent := "  "+format.Clean(e.Name), column
+		if format.Width(lead) > widestName+2 {
+			indent = max(column, 4)
+		}
+		if i > 0 && e.Name == entries[i-1].Name {
+			lead = ""
+		}
+		if format.Width(lead) > widestName+2 {
+			lines, lead = append(lines, wrap(lead, width)), ""
+		}
+		for line := range strings.SplitSeq(wrap(format.Clean(e.Text), width-indent), "\n") {
+			lines, lead = append(lines, format.Pad(lead, indent, format.Text)+line), ""
+		}
+		if e.Command != nil {
+			for line := range strings.SplitSeq(e.Command.Wrapped(width-4), "\n") {
+				lines = append(lines, "    "+line)
+			}
+		}
+	}
+	return strings.Join(lines, "\n")
+}
+
+// wrap breaks lines at spaces. The library would also break at hyphens, which names and flags are full of.
+func wrap(text string, width int) string {
+	const standIn = "\ufffd" // format.Clean leaves none
+	return strings.ReplaceAll(ansi.Wrap(strings.ReplaceAll(text, "-", standIn), max(20, width), ""), standIn, "-")
+}
+
+// Marshal returns the story as "json" or "yaml".
+func (s Story) Marshal(output string) ([]byte, error) {
+	quoted := json.MarshalFunc(func(text string) ([]byte, error) { return format.AppendQuoted(nil, text), nil })
+	text, err := json.Marshal(s, json.WithMarshalers(quoted), jsontext.PreserveRawStrings(true), jsontext.AllowInvalidUTF8(true), jsontext.WithIndent("  "))
+	if err != nil {
+		return nil, fmt.Errorf("cannot write the story: %w", err)
+	}
+	if output == "yaml" {
+		return yaml.JSONToYAML(text)
+	}
+	return append(text, '\n'), nil
+}
