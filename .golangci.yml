@@ -96,6 +96,7 @@ linters:
             - github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event
             - github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor
             - github.com/kcp-metrics/kubectl-kcp-metrics/plugin/view
+            - github.com/kcp-metrics/kubectl-kcp-metrics/plugin/story$ # for the page of an object
             - github.com/kcp-metrics/kubectl-kcp-metrics/plugin/input/recording # for the keys that steer a replay
           deny:
             - {pkg: github.com/kcp-metrics, desc: consumers read the snapshot}
@@ -105,6 +106,13 @@ linters:
             - {pkg: net, desc: only sources touch the network}
             - {pkg: os, desc: only sources read files}
             - {pkg: k8s.io, desc: only sources know Kubernetes}
+        story:
+          files: ['**/plugin/story/*.go', '!$test']
+          deny:
+            - {pkg: net, desc: lookup reads the evidence}
+            - {pkg: os, desc: lookup reads the evidence}
+            - {pkg: context, desc: lookup reads the evidence}
+            - {pkg: github.com/kcp-metrics/kubectl-kcp-metrics/plugin/story/lookup, desc: a story is a pure function of its evidence}
         product:
           files: ['**/plugin/**', '**/format/**', '**/cmd/*.go', '!$test']
           deny:

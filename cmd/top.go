@@ -17,6 +17,8 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor/latency"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/scrape"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/story"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/story/lookup"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/tui"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/view"
 )
@@ -113,6 +115,14 @@ func (o *topOptions) watch(ctx context.Context) (err error) {
 		if v == view.Metrics {
 			clusters.Demand.Widen()
 		}
+	}
+	finder := finderOf(r.Session)
+	screen.Explain = func(ref story.Ref) (story.Story, error) {
+		evidence, err := finder.Find(r.ctx, lookup.Query{Ref: ref})
+		if err != nil {
+			return story.Story{}, err
+		}
+		return tell(evidence, r.monitor), nil
 	}
 	screen.Background = func(ctx context.Context) error { return r.awaitReady(ctx, longestLook) }
 	return cmp.Or(tui.Run(r.ctx, screen), r.stop(false))

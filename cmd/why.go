@@ -1,7 +1,6 @@
 package cmd
 
 import (
-	"errors"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -30,8 +29,4 @@ func newWhy(g *globals) *cobra.Command {
 	c.Flags().DurationVar(&o.length, "for", 10*time.Second, "without an object: how long to observe; 0 takes one look")
 	o.add(c)
 	return c
-}
-
-func (o *whyOptions) explain(*cobra.Command, []string) error {
-	return errors.New("why takes no object yet; leave it out")
 }

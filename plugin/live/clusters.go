@@ -90,6 +90,12 @@ func (s *Session) ResolveWorkspace(ctx context.Context) {
 	}
 }
 
+// KCP returns the kcp of the current context, or nil if there is none.
+func (s *Session) KCP() *kcp.KCP { return s.kcp }
+
+// Services returns the service clusters.
+func (s *Session) Services() []*kube.Cluster { return s.services }
+
 func (s *Session) cluster(name string) (*kube.Cluster, error) {
 	if i := slices.IndexFunc(s.clusters, func(c *kube.Cluster) bool { return c.Name() == name }); i >= 0 {
 		return s.clusters[i], nil

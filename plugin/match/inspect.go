@@ -27,9 +27,6 @@ type Written struct {
 	At             time.Time
 }
 
-// Names returns the origin's name and, for a copy, its own. Each is "namespace/name" or "name".
-func (o Observation) Names() (origin, ofCopy string) { return o.name, o.copyName }
-
 // Selects reports whether a service cluster's filters let an origin through.
 func (m *Matcher) Selects(origin Observation, service int) bool {
 	o := m.find(origin)

@@ -8,6 +8,7 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/match"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/syncer"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/watch"
 )
 
 // Evidence is all that was read about one object.
@@ -25,7 +26,7 @@ type Evidence struct {
 	// NamespaceLabels is read only if a filter needs it.
 	NamespaceLabels map[string]string
 	NamespaceErr    error
-	Events          []gjson.Result
+	Events          []watch.Event
 	EventsErr       error
 
 	Export Export

@@ -18,12 +18,7 @@ const widestName = 20
 // Text lays the story out for a person, in lines of a width. heading styles the verdict's state and the titles.
 func (s Story) Text(width int, heading func(string) string) string {
 	v := s.Verdict
-	state := strings.ToUpper(strings.ReplaceAll(string(v.State), "_", " "))
-	if v.AgeSeconds != nil && v.AgeIsLowerBound {
-		state += " for at least " + format.Seconds.Format(*v.AgeSeconds)
-	} else if v.AgeSeconds != nil {
-		state += " for " + format.Seconds.Format(*v.AgeSeconds)
-	}
+	state := strings.ToUpper(strings.ReplaceAll(string(v.State), "_", " ")) + v.duration()
 	entries := []Entry{{Name: "What", Text: v.Summary}}
 	for _, cause := range v.Causes {
 		entries = append(entries, Entry{Name: "Cause", Text: cause})
@@ -36,6 +31,17 @@ func (s Story) Text(width int, heading func(string) string) string {
 		blocks = append(blocks, heading(format.Clean(section.Title))+"\n"+layOut(section.Entries, width))
 	}
 	return strings.Join(blocks, "\n\n")
+}
+
+// duration returns " for 3m05s", or "" if the age is not known.
+func (v Verdict) duration() string {
+	switch {
+	case v.AgeSeconds == nil:
+		return ""
+	case v.AgeIsLowerBound:
+		return " for at least " + format.Seconds.Format(*v.AgeSeconds)
+	}
+	return " for " + format.Seconds.Format(*v.AgeSeconds)
 }
 
 // layOut puts names in one column and texts in another. A name that repeats is written once.

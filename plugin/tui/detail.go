@@ -1,7 +1,6 @@
 package tui
 
 import (
-	"cmp"
 	"fmt"
 	"path"
 	"slices"
@@ -10,6 +9,7 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/format"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/story"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/view"
 )
 
@@ -17,10 +17,12 @@ import (
 type subject struct {
 	name string
 	only map[string]string
+	// fromLogs says that only a syncer's log tells of it.
+	fromLogs bool
 }
 
 func subjectOf(t *format.Table, row format.Row) subject {
-	s := subject{only: map[string]string{}}
+	s := subject{only: map[string]string{}, fromLogs: t.Cell(row, "source").Text == string(event.FromLogs)}
 	var names []string
 	for i, c := range t.Columns {
 		if c.Naming && c.Name != "state" { // the state is left out, so that the page stays on an object whose change lands
@@ -39,12 +41,16 @@ type detail struct {
 	*monitor.Snapshot
 	query view.Query
 	subject
+	fetched       fetchedStory
 	width, height int
 }
 
 func (d detail) render(v *view.View) string {
 	d.query.Only = d.only
 	own := v.Table(d.Snapshot, d.query)
+	if ref, isObject := d.object(); isObject && v == view.Objects {
+		return d.objectPage(ref, own)
+	}
 	sections := []string{section(d.name, d.rows(own, 2))}
 	if len(own.Rows) == 0 {
 		return section(d.name, "It has gone, or has nothing in this window.")
@@ -80,6 +86,17 @@ func (d detail) render(v *view.View) string {
 		sections = append(sections, d.valueList(own))
 	}
 	return strings.Join(slices.DeleteFunc(sections, func(s string) bool { return s == "" }), "\n\n")
+}
+
+// objectPage draws an object's story, and its row's values. One whose change has landed has no story unless that was fetched.
+func (d detail) objectPage(ref story.Ref, own format.Table) string {
+	switch {
+	case len(own.Rows) == 0 || d.fetched.story != nil:
+		return d.storyOf(ref)
+	case own.Cell(own.Rows[0], "state").Text == "landed" && d.fetched.err == nil:
+		return strings.Join([]string{section(d.name, d.rows(own, 2)), d.commands(own, 1), d.valueList(own)}, "\n\n")
+	}
+	return d.storyOf(ref) + "\n\n" + section("Its row", d.valueList(own))
 }
 
 // table returns the subject's part of a view.
@@ -136,44 +153,15 @@ func (d detail) commands(objects format.Table, most int) string {
 			continue
 		}
 		seen[name] = true
-		server := cmp.Or(d.Labels[event.ServerLabel], "https://KCP") + "/clusters/" + text("workspace")
-		lines = append(lines, faint.Render("# "+format.Clean(name+", "+text("state"))),
-			d.get(text("resource"), text("name"), "-n", text("namespace"), "--context", d.Labels[event.ContextLabel], "--server", server))
-		context := text("service")
+		ref := story.Ref{Workspace: text("workspace"), Resource: text("resource"), Namespace: text("namespace"), Name: text("name")}
+		lines = append(lines, faint.Render("# "+format.Clean(name+", "+text("state"))), story.InKCP(d.Snapshot, ref).Wrapped(d.width))
 		if text("copy_name") != "" {
-			if text("source") == string(event.FromLogs) {
-				context = "" // a sync target's name is no context
-			}
-			lines = append(lines, d.get(text("copy_resource"), text("copy_name"), "-n", text("copy_namespace"), "--context", context))
+			scope := event.Scope{Source: event.LatencySource(text("source")), Service: text("service")}
+			lines = append(lines, story.OfCopy(scope, text("copy_resource"), path.Join(text("copy_namespace"), text("copy_name"))).Wrapped(d.width))
 		}
 	}
 	if len(lines) == 0 {
 		return ""
 	}
 	return section("In kcp, and on the service cluster", strings.Join(lines, "\n"))
-}
-
-// get returns a kubectl command with those flags that have a value, wrapped as a shell reads it.
-func (d detail) get(resource, name string, flags ...string) string {
-	object := []string{format.ShellWord(resource), format.ShellWord(name)}
-	var words []string
-	for pair := range slices.Chunk(flags, 2) {
-		if pair[1] != "" {
-			words = append(words, pair[0]+" "+format.ShellWord(pair[1]))
-		}
-	}
-	if strings.HasPrefix(resource, "-") || strings.HasPrefix(name, "-") { // it would be read as a flag
-		words = slices.Concat(words, []string{"--"}, object)
-	} else {
-		words = slices.Concat(object, words)
-	}
-	lines := []string{"kubectl get"}
-	for _, word := range words {
-		if last := len(lines) - 1; format.Width(lines[last]+word)+3 > d.width {
-			lines[last] += ` \`
-			lines = append(lines, " ")
-		}
-		lines[len(lines)-1] += " " + word
-	}
-	return strings.Join(lines, "\n")
 }

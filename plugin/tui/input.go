@@ -43,7 +43,7 @@ func (m *model) press(msg tea.KeyPressMsg) tea.Cmd {
 		m.Query.Window = nextWindow(m.Query.Window)
 		return m.refresh()
 	case key.Matches(msg, k.refresh):
-		return tea.Batch(tea.ClearScreen, m.refresh())
+		return tea.Batch(tea.ClearScreen, m.refresh(), m.fetchStory())
 	case key.Matches(msg, k.pause, k.faster, k.slower, k.skip, k.restart):
 		return m.pressOnTime(msg)
 	case m.overlay != noOverlay:
@@ -163,7 +163,8 @@ func (m *model) pressOnTable(msg tea.KeyPressMsg) tea.Cmd {
 		m.overlay, m.subject = detailOverlay, subjectOf(&t.sheet.Table, t.sheet.Rows[t.rows[t.cursor]])
 		m.page.SetContent("")
 		m.page.SetXOffset(0)
-		return m.refresh()
+		m.fetched = fetchedStory{}
+		return tea.Batch(m.refresh(), m.fetchStory())
 	}
 	return nil
 }

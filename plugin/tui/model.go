@@ -34,7 +34,10 @@ type model struct {
 	overlay overlay
 	// subject is the row whose detail is open.
 	subject subject
-	status  status
+	// fetched is that row's story, if it is an object. pageNumber tells its requests from earlier ones.
+	fetched    fetchedStory
+	pageNumber int
+	status     status
 	// login is nil unless one needs the user.
 	login   *Login
 	paused  bool
@@ -104,6 +107,7 @@ func (m *model) refresh() tea.Cmd {
 	m.generation++
 	result := refreshed{generation: m.generation}
 	t, query, subject, overlay, width, height := *m.tab(), m.Query, m.subject, m.overlay, m.width, m.height
+	fetched := m.fetched
 	query.By, query.Depth = t.by, t.depth
 	return func() tea.Msg {
 		began := time.Now()
@@ -111,7 +115,7 @@ func (m *model) refresh() tea.Cmd {
 		m.Monitor.Read(func(s *monitor.Snapshot) {
 			result.status = statusOf(s, query.Window)
 			if overlay == detailOverlay {
-				result.detail = detail{s, query, subject, width, height}.render(t.view)
+				result.detail = detail{Snapshot: s, query: query, subject: subject, fetched: fetched, width: width, height: height}.render(t.view)
 				return
 			}
 			query.Trend = true
@@ -145,6 +149,12 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	case refreshed:
 		if msg.generation == m.generation {
 			return m, m.show(msg)
+		}
+	case storyFetched:
+		return m, m.showStory(msg)
+	case storyDue:
+		if msg.page == m.pageNumber {
+			return m, m.fetchStory()
 		}
 	case resumed, tea.ResumeMsg:
 		m.pollLogin()

@@ -11,6 +11,7 @@ import (
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/input/recording"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/story"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/view"
 )
 
@@ -32,6 +33,8 @@ type Options struct {
 	Player *recording.Player
 	// Want starts the sources of a view when its tab is opened. It may be nil.
 	Want func(*view.View)
+	// Explain reads an object's story from the clusters. It is nil in a replay.
+	Explain func(story.Ref) (story.Story, error)
 	// PendingLogin returns the login that needs the user, or nil. LogIn runs its exec plugin on the terminal. Both may be nil.
 	PendingLogin func() *Login
 	LogIn        func()

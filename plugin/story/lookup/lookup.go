@@ -82,6 +82,9 @@ func (f *Finder) Find(ctx context.Context, q Query) (*story.Evidence, error) {
 	if err := q.Validate(); err != nil {
 		return nil, err
 	}
+	if f.KCP == nil {
+		return nil, kube.ErrNoKubeconfig
+	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	s := f.newSearch(ctx)

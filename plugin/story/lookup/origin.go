@@ -18,6 +18,7 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/match"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/story"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/watch"
 )
 
 // inKCP reads the evidence for an object that is named as in kcp.
@@ -99,7 +100,7 @@ func (s *search) readExport(ctx context.Context, e *story.Evidence, b kcp.Bindin
 	ref := b.Export()
 	ref.Workspace = cmp.Or(ref.Workspace, e.Workspace)
 	meta, err := s.KCP.ExportMeta(ctx, ref)
-	e.Export = story.Export{Name: ref.String(), Binding: b.Metadata.Name, UnacceptedClaims: b.UnacceptedClaims(), Err: err}
+	e.Export = story.Export{Name: ref.String(), Binding: b.Metadata.Name, UnacceptedClaims: b.Unaccepted(), Err: err}
 	e.Syncer, e.Export.Agent = s.syncerOf(meta)
 	e.Export.Unserved = err == nil && e.Export.Agent == "" && !slices.Contains(s.Exports, ref)
 }
@@ -128,11 +129,10 @@ func clusterOf(object gjson.Result) string {
 }
 
 func readEvents(ctx context.Context, workspace kube.Endpoint, e *story.Evidence, kind string) {
-	answer, err := kube.Collection{
+	e.Events, e.EventsErr = kube.List[watch.Event](ctx, kube.Collection{
 		Endpoint: workspace, Path: kube.Resource{Path: "/api/v1/events"}.PathIn(e.Namespace),
 		Fields: fields.SelectorFromSet(fields.Set{"involvedObject.kind": kind, "involvedObject.name": e.Name}).String(),
-	}.Select(ctx)
-	e.Events, e.EventsErr = answer.Objects, err
+	})
 }
 
 func readNamespace(ctx context.Context, workspace kube.Endpoint, e *story.Evidence) {

@@ -1,0 +1,132 @@
+package cmd
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/live"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor/latency"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/story"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/story/lookup"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/syncer/known"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/view"
+)
+
+const (
+	// agentPatience is how long a story that is otherwise ready waits for the agent's pods and log.
+	agentPatience = 3 * time.Second
+	// storyWidth is the longest line of a story.
+	storyWidth = 120
+)
+
+// explain is why with an object.
+func (o *whyOptions) explain(c *cobra.Command, args []string) error {
+	query, err := o.completeObject(c, args)
+	if err != nil {
+		return err
+	}
+	storyOf := o.lookUp
+	if o.sources.offline() {
+		storyOf = o.recall
+	}
+	told, err := storyOf(c.Context(), query)
+	if err == nil {
+		err = o.printStory(told)
+	}
+	if err == nil && told.Verdict.State == story.Missing {
+		return fmt.Errorf("%s not found", told.Subject)
+	}
+	return err
+}
+
+func (o *whyOptions) completeObject(c *cobra.Command, args []string) (q lookup.Query, err error) {
+	for _, name := range []string{
+		"for", "by", "sort-by", "match", "all-namespaces", "latency-metric", "workspace-label", "no-headers", "fail-if", "target", "interval",
+	} {
+		if c.Flags().Changed(name) {
+			return q, fmt.Errorf("--%s has no effect on one object; leave out the flag or the object", name)
+		}
+	}
+	if output := o.output.printer.Output; !slices.Contains([]string{"table", "json", "yaml"}, output) {
+		return q, fmt.Errorf("-o %s: for one object, use table, json or yaml", output)
+	}
+	q.Resource, q.Name, _ = strings.Cut(strings.Join(args, "/"), "/")
+	q.Workspace, q.Namespace = strings.TrimPrefix(o.query.Workspace, ":"), *o.kubectl.Namespace
+	if err := cmp.Or(q.Validate(), o.sources.complete(c)); err != nil {
+		return q, err
+	}
+	if !o.sources.offline() {
+		q.DefaultNamespace, _, _ = o.kubectl.ToRawKubeConfigLoader().Namespace() // the run tells what is wrong with the kubeconfig
+		*o.kubectl.Namespace = ""                                                // it is the object's, and not that of the agent's pods
+	}
+	return q, nil
+}
+
+// lookUp reads the object, and meanwhile what shows the agent.
+func (o *whyOptions) lookUp(ctx context.Context, query lookup.Query) (told story.Story, err error) {
+	r, err := startRun(ctx, runConfig{clusters: o.sources.clusters, monitor: monitor.New(latency.Options{}, nil)})
+	if err != nil {
+		return told, err
+	}
+	evidence, err := finderOf(r.Session).Find(r.ctx, query)
+	if err == nil {
+		limited, cancel := context.WithTimeout(r.ctx, agentPatience)
+		defer cancel()
+		r.monitor.Await(limited, func(s *monitor.Snapshot) bool { return !s.Starting() })
+		told = tell(evidence, r.monitor)
+	}
+	return told, cmp.Or(r.cutShort(), err, r.stop(false))
+}
+
+// tell joins an object's evidence with what a run has seen of the agent.
+func tell(evidence *story.Evidence, m *monitor.Monitor) story.Story {
+	var agent story.Agent
+	m.Read(func(s *monitor.Snapshot) { agent = story.AgentIn(s) })
+	return story.Tell(evidence, agent)
+}
+
+func finderOf(s *live.Session) *lookup.Finder {
+	return &lookup.Finder{KCP: s.KCP(), Services: s.Services(), Exports: s.Exports, Syncers: known.Syncers()}
+}
+
+// recall tells how the object stood at the end of the files.
+func (o *whyOptions) recall(ctx context.Context, query lookup.Query) (story.Story, error) {
+	files, err := o.sources.openFiles()
+	if err != nil {
+		return story.Story{}, err
+	}
+	snapshot := monitor.NewSnapshot(latency.Options{})
+	if err := readFiles(ctx, files, o.families([]*view.View{view.Findings}), o.sources.events(), snapshot.Apply); err != nil {
+		return story.Story{}, err
+	}
+	ref, err := story.Among(snapshot, query.Ref)
+	return story.Recall(snapshot, ref), err
+}
+
+func (o *whyOptions) printStory(s story.Story) error {
+	if !o.output.forPeople() {
+		text, err := s.Marshal(o.output.printer.Output)
+		if err == nil {
+			_, err = o.Out.Write(text)
+		}
+		return written(err)
+	}
+	width := math.MaxInt32 // in a pipe, a fact stays on one line
+	if file, ok := o.Out.(*os.File); ok {
+		if columns, _, err := term.GetSize(int(file.Fd())); err == nil && columns > 0 {
+			width = min(columns, storyWidth)
+		}
+	}
+	_, err := fmt.Fprintln(o.Out, s.Text(width, func(title string) string { return title }))
+	return written(err)
+}
