@@ -93,7 +93,13 @@ func (o *topOptions) watch(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	clusters, screen := o.sources.clusters, o.screen(file.sink())
+	log, record := &story.Log{}, file.sink()
+	clusters, screen := o.sources.clusters, o.screen(func(at time.Time, e event.Event) {
+		log.Take(at, e)
+		if record != nil {
+			record(at, e)
+		}
+	})
 	// Parsing every family is most of the work of an idle top, so that waits until the metrics view is opened.
 	clusters.Demand = scrape.NewDemand(o.families(selectiveViews()))
 	clusters.Logins = login.NewBehindScreen(o.ErrOut)
@@ -122,7 +128,7 @@ func (o *topOptions) watch(ctx context.Context) (err error) {
 		if err != nil {
 			return story.Story{}, err
 		}
-		return tell(evidence, r.monitor), nil
+		return tell(evidence, r.monitor, log), nil
 	}
 	screen.Background = func(ctx context.Context) error { return r.awaitReady(ctx, longestLook) }
 	return cmp.Or(tui.Run(r.ctx, screen), r.stop(false))

@@ -72,26 +72,32 @@ func (o *whyOptions) completeObject(c *cobra.Command, args []string) (q lookup.Q
 	return q, nil
 }
 
-// lookUp reads the object, and meanwhile what shows the agent.
+// lookUp reads the object, and then what shows the agent.
 func (o *whyOptions) lookUp(ctx context.Context, query lookup.Query) (told story.Story, err error) {
-	r, err := startRun(ctx, runConfig{clusters: o.sources.clusters, monitor: monitor.New(latency.Options{}, nil)})
+	log := &story.Log{}
+	o.sources.clusters.UnmaskedErrors = true // nothing is recorded
+	r, err := startRun(ctx, runConfig{clusters: o.sources.clusters, monitor: monitor.New(latency.Options{}, log.Take)})
 	if err != nil {
 		return told, err
 	}
 	evidence, err := finderOf(r.Session).Find(r.ctx, query)
 	if err == nil {
+		if evidence.Exists() && !evidence.Export.Unserved {
+			r.FollowAgent(evidence.Syncer, evidence.Export.Agent)
+		}
 		limited, cancel := context.WithTimeout(r.ctx, agentPatience)
 		defer cancel()
 		r.monitor.Await(limited, func(s *monitor.Snapshot) bool { return !s.Starting() })
-		told = tell(evidence, r.monitor)
+		told = tell(evidence, r.monitor, log)
 	}
 	return told, cmp.Or(r.cutShort(), err, r.stop(false))
 }
 
 // tell joins an object's evidence with what a run has seen of the agent.
-func tell(evidence *story.Evidence, m *monitor.Monitor) story.Story {
+func tell(evidence *story.Evidence, m *monitor.Monitor, log *story.Log) story.Story {
 	var agent story.Agent
-	m.Read(func(s *monitor.Snapshot) { agent = story.AgentIn(s) })
+	m.Read(func(s *monitor.Snapshot) { agent = story.AgentIn(s, evidence.Export.Agent) })
+	agent.Errors = log.Lines()
 	return story.Tell(evidence, agent)
 }
 

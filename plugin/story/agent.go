@@ -1,11 +1,13 @@
 package story
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 	"time"
 
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/view"
 )
 
 const (
@@ -18,9 +20,8 @@ const (
 type Agent struct {
 	// Troubles are the findings that say that it does not work.
 	Troubles []Trouble
-	// Errors holds the failed passes in its log, the oldest first. LogRead says that a log was read at all.
-	Errors  []LoggedError
-	LogRead bool
+	// Errors holds the failed passes in its log, the oldest first.
+	Errors []LoggedError
 	// Unread tells why a source of these failed.
 	Unread []string
 }
@@ -28,14 +29,37 @@ type Agent struct {
 // Trouble is a finding about the agent.
 type Trouble struct{ Text, Next string }
 
-// LoggedError is a line of the agent's log.
-type LoggedError struct {
-	At time.Time
-	event.AgentError
+// AgentIn returns what a snapshot holds of the agent of a name, or of any. It has only the last of the errors that are alike.
+func AgentIn(snapshot *monitor.Snapshot, name string) (a Agent) {
+	findings := view.Findings.Table(snapshot, view.Query{})
+	for _, row := range findings.Rows {
+		text := func(column string) string { return findings.Cell(row, column).Text }
+		isStopped := text("code") == "agent-down" || text("code") == "agent-no-leader"
+		if isStopped && (name == "" || strings.HasPrefix(text("subject")+" ", name+" ")) {
+			a.Troubles = append(a.Troubles, Trouble{text("finding"), text("next")})
+		}
+	}
+	for _, alike := range snapshot.Agents.Errors {
+		a.Errors = append(a.Errors, LoggedError{alike.Last, alike.AgentError})
+	}
+	slices.SortStableFunc(a.Errors, byTime)
+	for _, source := range snapshot.Sources() {
+		if source.OnlyExplains() && !source.Warnings && source.State.Failing() {
+			a.Unread = append(a.Unread, source.Explained())
+		}
+	}
+	return a
 }
 
-// AgentIn returns what a snapshot holds of the agent.
-func AgentIn(*monitor.Snapshot) Agent { return Agent{} }
+// during leaves out the errors that are routine, and those from before an object's trouble began.
+func (a Agent) during(standings []standing, now time.Time) Agent {
+	longest := recentErrors
+	if len(standings) > 0 && !slices.ContainsFunc(standings, func(s standing) bool { return s.LowerBound }) {
+		longest = slices.MaxFunc(standings, func(a, b standing) int { return cmp.Compare(a.age, b.age) }).age + underWay
+	}
+	a.Errors = slices.DeleteFunc(slices.Clone(a.Errors), func(line LoggedError) bool { return line.Routine || now.Sub(line.At) > longest })
+	return a
+}
 
 // naming returns the last line that names a copy of one of some names. It may be about another workspace's.
 func (a Agent) naming(copyNames []string) (LoggedError, bool) {
@@ -54,10 +78,10 @@ func (a Agent) explainFailure(v *Verdict, copyNames []string) {
 	case len(v.Causes) > 0:
 	case named:
 		v.Causes = []string{"likely the agent's error below, which names a copy of this name"}
-	case a.LogRead:
+	case len(a.Errors) > 0:
 		v.Causes, v.Next = []string{"no line of the agent's log could be tied to it"}, "read that log around the time of its last Warning Event"
 	default:
-		v.Causes, v.Next = []string{"only the agent's log tells why, and that was not read"}, logAdvice
+		v.Causes, v.Next = []string{"only the agent's log tells why, and no error of that time was read from it"}, logAdvice
 	}
 	for _, t := range a.Troubles {
 		v.Causes = append(v.Causes, "and now "+t.Text)

@@ -34,7 +34,10 @@ func Recall(snapshot *monitor.Snapshot, ref Ref) Story {
 			entries = append(entries, Entry{Name: each.Service, Text: "its copy", Command: OfCopy(each.Scope, cmp.Or(each.CopyResource, each.Resource), each.Copy)})
 		}
 	}
-	agent := AgentIn(snapshot)
+	agent := AgentIn(snapshot, "").during(all, snapshot.Now)
+	if len(snapshot.Agents.All) > 1 {
+		agent.Troubles = nil // they may be another agent's
+	}
 	if len(all) > 0 {
 		s.Verdict = verdictOn(all)
 		switch worst := all[0]; {

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kcp"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/syncer"
 )
@@ -19,6 +18,7 @@ const underWay = 5 * time.Second
 // Tell returns the story of a synced object.
 func Tell(e *Evidence, agent Agent) Story {
 	c := compare(e, agent)
+	c.agent = agent.during(c.standings, e.At)
 	s := Story{Subject: e.Ref, At: e.At.UTC(), Verdict: c.verdict()}
 	if !e.Export.Unserved {
 		s.add("also", "Also", others(c.standings))
@@ -29,7 +29,7 @@ func Tell(e *Evidence, agent Agent) Story {
 	s.add("related", "Related resources", c.related())
 	s.add("events", "Recent Events", c.events())
 	if !e.Export.Unserved && e.Exists() {
-		s.add("agent", "The agent", agent.entries(c.copyNames(), s.Verdict, e.At))
+		s.add("agent", "The agent", c.agent.entries(c.copyNames(), s.Verdict, e.At))
 	}
 	s.add("unseen", "Not seen", c.unseen())
 	return s
@@ -129,7 +129,7 @@ func (c *comparison) explainWait(v *Verdict, isRecent bool) {
 
 // seesWarnings reports whether the agent's failed passes would show as Events.
 func (c *comparison) seesWarnings() bool {
-	return c.EventsErr == nil && !slices.Contains(c.Export.UnacceptedClaims, kcp.EventsClaim)
+	return c.EventsErr == nil && !slices.Contains(c.Export.UnacceptedClaims, event.EventsClaim)
 }
 
 // heldCopies tells of each copy that is being deleted.

@@ -68,6 +68,11 @@ func (s *search) read(ctx context.Context, workspace kube.Endpoint, ref story.Re
 		requests.Go(func() { e.Services[copies.Service].Err = s.readCopy(ctx, e, copies) })
 	}
 	requests.Wait()
+	for _, service := range e.Services {
+		for _, object := range service.Copies.Objects { // for a user who may not read the export
+			e.Export.Agent = cmp.Or(e.Export.Agent, originOf(e.Syncer.Objects.Marks(), object).Agent)
+		}
+	}
 	e.At = time.Now()
 	return e, nil
 }
