@@ -105,9 +105,9 @@ func (a Agent) explainWait(v *Verdict, isRecent, seesWarnings bool, copyNames []
 	case named:
 		v.Causes = []string{"either the agent is down or stuck, or its error below, which names a copy of this name, is about this object"}
 	case !seesWarnings:
-		v.Causes = []string{"the agent is likely down or stuck, or its passes fail; the Events that would tell are not in sight"}
+		v.Causes = []string{"the agent is likely down or stuck, or its attempts fail; the Events that would tell are not in sight"}
 	default:
-		v.Causes = []string{"the agent is likely down, stuck or far behind, as no Event says that its passes fail"}
+		v.Causes = []string{"the agent is likely down, stuck or far behind, as no Event says that its attempts fail"}
 	}
 }
 

@@ -68,7 +68,7 @@ func find(all []standing, state State) (standing, bool) {
 func (s standing) summary() string {
 	switch State(s.State) {
 	case failing:
-		return "the agent's passes over it fail"
+		return "the agent's attempts to sync it fail"
 	case terminating:
 		return "its delete has not finished"
 	case drifted:
@@ -78,7 +78,7 @@ func (s standing) summary() string {
 	}
 	switch s.op {
 	case event.Create:
-		return "its create has not reached " + s.Service
+		return "it has no copy in " + s.Service + " yet"
 	case event.Update, event.Delete:
 		return fmt.Sprintf("its %s has not reached its copy in %s", s.op, s.Service)
 	case event.Pickup:

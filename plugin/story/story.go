@@ -56,7 +56,7 @@ type Verdict struct {
 	State State `json:"state"`
 	// AgeSeconds is how long the state has lasted. It is nil if that is not known.
 	AgeSeconds      *float64 `json:"age_seconds"`
-	AgeIsLowerBound bool     `json:"age_is_lower_bound,omitempty"`
+	AgeIsLowerBound bool     `json:"age_is_lower_bound,omitzero"`
 	// Summary says what is the case, Causes why, and Next what to do. None ends in a full stop.
 	Summary string   `json:"summary"`
 	Causes  []string `json:"causes"`
