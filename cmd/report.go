@@ -60,7 +60,7 @@ func (r *reporter) needed() []*view.View {
 	for _, g := range r.gates {
 		views = append(views, g.View)
 	}
-	if r.output.printer.Output == "html" && slices.Contains(views, view.Sync) {
+	if r.output.printer.Output == "html" && (slices.Contains(views, view.Sync) || slices.Contains(views, view.Stages)) {
 		views = append(views, view.Summary) // for the charts of CPU and memory
 	}
 	return views

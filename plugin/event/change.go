@@ -52,6 +52,8 @@ type Started struct {
 	Name, Copy string
 	// LowerBound says that the change may be older than its start says.
 	LowerBound bool
+	// PickedUp says that the origin of a create has the syncer's finalizer.
+	PickedUp bool
 	// More is the number of further changes to the object that this one stands for.
 	More int
 }
@@ -104,6 +106,7 @@ type Ended struct {
 	// Reason is set on untimed changes. They waited between AtLeast and AtMost.
 	Reason          Reason
 	AtLeast, AtMost time.Duration
+	Stages          StageTimes
 }
 
 // Failed says that an attempt to sync an open change failed.

@@ -26,6 +26,7 @@ type Exporter struct {
 	empty     sharedMetric
 	// observed holds the histograms that have samples. The monitor's lock guards it.
 	observed map[changeLabels]prometheus.Histogram
+	stages   stageHistograms
 }
 
 // changeLabels holds the label values of the changes of one workspace, to one service, in one direction. They are valid UTF-8.
@@ -40,8 +41,8 @@ func (s changeLabels) values() []string { return []string{s.direction, s.service
 // New returns an exporter of a workspace and those below it, or of all if workspace is empty.
 // If tee is not nil, it gets every event.
 func New(workspace string, tee event.Sink) *Exporter {
-	e := &Exporter{workspace: workspace, durations: newDurations(), empty: emptyHistogram(), observed: map[changeLabels]prometheus.Histogram{}}
-	e.Monitor = monitor.New(latency.Options{Forget: true, ForgetIdleLogs: time.Hour, OnLanded: e.observe}, tee)
+	e := &Exporter{workspace: workspace, durations: newDurations(), empty: emptyHistogram(), observed: map[changeLabels]prometheus.Histogram{}, stages: stageHistograms{}}
+	e.Monitor = monitor.New(latency.Options{Forget: true, ForgetIdleLogs: time.Hour, OnLanded: e.observe, OnStage: e.observeStage}, tee)
 	return e
 }
 
@@ -75,11 +76,11 @@ type backlog struct {
 }
 
 func (e *Exporter) collect(s *monitor.Snapshot) (metrics []prometheus.Metric) {
-	backlogs := map[changeLabels]*backlog{}
+	backlogs, seesFailures := map[changeLabels]*backlog{}, s.SeesFailures()
 	for _, w := range s.Sync.Workspaces {
 		if latency.Within(w.Name(), e.workspace) {
 			addBacklogs(backlogs, w, s.Now)
-			metrics = appendConditions(metrics, w, s.Now)
+			metrics = appendConditions(metrics, w, seesFailures(w), s.Now)
 		}
 	}
 	for key, b := range backlogs {
@@ -100,6 +101,7 @@ func (e *Exporter) collect(s *monitor.Snapshot) (metrics []prometheus.Metric) {
 			e.durations.DeleteLabelValues(key.values()...)
 		}
 	}
+	metrics = e.appendStages(metrics, s.Sync)
 	for _, source := range s.Sources() {
 		if source.Optional && !source.Answered {
 			continue // an optional source that never answered must not raise an alert
@@ -152,8 +154,8 @@ func addBacklogs(all map[changeLabels]*backlog, w *latency.Workspace, now time.T
 }
 
 // appendConditions adds the number of objects in each state, for each service that the workspace has copies in.
-// Where that number is not 0, it adds the age of the oldest too.
-func appendConditions(metrics []prometheus.Metric, w *latency.Workspace, now time.Time) []prometheus.Metric {
+// Where that number is not 0, it adds the age of the oldest too. Where failures cannot be seen, it does not say that there are none.
+func appendConditions(metrics []prometheus.Metric, w *latency.Workspace, seesFailures bool, now time.Time) []prometheus.Metric {
 	type group struct {
 		service string
 		state   event.ObjectState
@@ -161,7 +163,7 @@ func appendConditions(metrics []prometheus.Metric, w *latency.Workspace, now tim
 	counts, ages := map[group]int{}, map[group]time.Duration{}
 	for _, synced := range w.Objects {
 		for _, state := range event.ObjectStates() {
-			if synced.Service != "" {
+			if synced.Service != "" && (state != event.Failing || seesFailures) {
 				counts[group{synced.Service, state}] = 0
 			}
 		}

@@ -20,17 +20,21 @@ var (
 	oldest       = prometheus.NewDesc(event.ExportedOldest, "Age of the oldest change that has not landed, or 0 if there is none.", labelNames, nil)
 	dropped      = prometheus.NewDesc(event.ExportedDropped, "Changes that could no longer land.", labelNames, nil)
 	untimed      = prometheus.NewDesc(event.ExportedUntimed, "Changes that gave no sample.", []string{"direction", "reason", "service", "workspace"}, nil)
-	objects      = prometheus.NewDesc(event.ExportedObjects, "Objects that are terminating, drifted or orphaned.", conditionLabelNames, nil)
+	objects      = prometheus.NewDesc(event.ExportedObjects, "Objects that are failing, terminating, drifted or orphaned.", conditionLabelNames, nil)
 	oldestObject = prometheus.NewDesc("kcpmetrics_sync_oldest_object_seconds", "How long the first of those objects has been in its state.", conditionLabelNames, nil)
 	up           = prometheus.NewDesc("kcpmetrics_source_up", "Whether a source of the measurements is being read.", []string{"source"}, nil)
 )
 
 func newDurations() *prometheus.HistogramVec {
-	return prometheus.NewHistogramVec(prometheus.HistogramOpts{
-		Name: event.ExportedDuration, Help: "Time from a change on its origin side until the other side holds it or a later one.",
+	return prometheus.NewHistogramVec(latencyOptions(event.ExportedDuration, "Time from a change on its origin side until the other side holds it or a later one."), labelNames)
+}
+
+func latencyOptions(name, help string) prometheus.HistogramOpts {
+	return prometheus.HistogramOpts{
+		Name: name, Help: help,
 		Buckets:                     []float64{0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300},
 		NativeHistogramBucketFactor: 1.1, NativeHistogramMaxBucketNumber: 160, NativeHistogramMaxExemplars: -1,
-	}, labelNames)
+	}
 }
 
 // sharedMetric is a constant metric that shares its label pairs with other metrics. Empty histograms share their buckets too.

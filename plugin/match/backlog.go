@@ -59,6 +59,7 @@ func (b *backlog) compact(now instant) {
 func (c *change) fold(next *change) {
 	c.edits = combined(c.edits, next.edits)
 	c.later.add(next.start)
+	c.metadataOnly = c.metadataOnly && next.metadataOnly
 	c.later.batches = append(c.later.batches, next.later.batches...)
 	c.later.timed += next.later.timed
 	c.later.untimed += next.later.untimed

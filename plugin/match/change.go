@@ -36,8 +36,14 @@ type change struct {
 	sumBefore uint64
 	// optional changes are timed if they land, and are never pending.
 	optional bool
+	// metadataOnly says that an update left the generation as it was, so that no provider need answer it.
+	metadataOnly bool
 	// later holds the changes that were folded into this one.
 	later backlog
+	// pickedUp is when the origin of a create got the syncer's finalizer.
+	pickedUp stamp
+	// answers holds the landed changes that a status is the first to follow.
+	answers []delivery
 
 	// counts says that the service cluster is responsible for it, so that its outcome is counted.
 	counts bool
@@ -57,3 +63,9 @@ func (c *change) heldBy(other fields) bool {
 func isWaiting(c *change) bool { return c.state == waiting }
 
 func hasOp(op event.Op) func(*change) bool { return func(c *change) bool { return c.op == op } }
+
+// moveTo gives a change another state.
+func (p pair) moveTo(c *change, s state, since Moment, why string) {
+	p.trace(s.String(), c, why)
+	c.state, c.since = s, since
+}

@@ -162,3 +162,15 @@ func (f *flow) remove(from, to int) {
 		f.open = nil
 	}
 }
+
+// open adds a change to the end of a flow.
+func (p pair) open(f *flow, c *change, why string) {
+	p.trace("opened", c, why)
+	f.open = append(f.open, c)
+}
+
+// openFirst adds a change that is older than those which were seen.
+func (p pair) openFirst(f *flow, c *change, why string) {
+	p.trace("opened", c, why)
+	f.open = append([]*change{c}, f.open...)
+}

@@ -125,6 +125,7 @@ func (p pair) endUnwatched(at instant) {
 	}
 	p.down, p.up, p.past, p.selected = flow{}, flow{}, nil, false
 	p.setCondition(nil, at)
+	p.forgetStages(at)
 }
 
 // reselect applies the filters to an origin again, after something other than the origin has changed.

@@ -123,6 +123,7 @@ func (p pair) landed(c *change, now Moment, why string) {
 	if c.start.exact() && c.start.earliest-now.latest > guessWindow {
 		c.start = Moment{now.latest - (c.start.latest - now.latest), c.start.latest, event.SeenLate} // so its own event was held up
 	}
+	p.landedStages(c, now)
 	if doubt := cmp.Or(c.start.doubt, now.doubt); doubt != "" {
 		p.untimed(c, doubt, now)
 	} else {
@@ -168,7 +169,7 @@ func (p pair) emitEnd(c *change, outcome event.Outcome, why event.Reason, now Mo
 	if c.id == 0 {
 		p.announce(c)
 	}
-	ended := event.Ended{ID: c.id, Outcome: outcome, Reason: why}
+	ended := event.Ended{ID: c.id, Outcome: outcome, Reason: why, Stages: p.endStages(c, outcome, now)}
 	if !c.shownWithCopy {
 		ended.Copy = p.copyName
 	}

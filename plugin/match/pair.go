@@ -18,6 +18,8 @@ type link struct {
 	// past is nil for most objects, which have nothing of the kind to remember.
 	past      *past
 	condition *condition
+	// progress is nil unless a change has landed, and has a stage still to go.
+	progress *progress
 }
 
 // past holds what happened to a pair with no change to explain it.
@@ -67,13 +69,14 @@ func (p pair) originChanged(old version, now Moment) {
 	if !p.o.shard.listed {
 		return // what a first list shows is for compare
 	}
+	p.originStages(old, now)
 	switch wasAlive := wasSelected && old.alive(); {
 	case origin.alive() && !old.alive():
 		p.created(event.Create, now.narrowed(origin.created, p.o.shard.skew))
 	case origin.alive() && !wasSelected:
 		p.created(event.Update, now.narrowed(origin.lastWriteByAnyone(false), p.o.shard.skew))
 	case origin.alive():
-		p.updated(&p.down, event.Update, old.down, now.narrowed(origin.lastWriteByAnyone(false), p.o.shard.skew))
+		p.updated(&p.down, event.Update, old, now.narrowed(origin.lastWriteByAnyone(false), p.o.shard.skew))
 		if len(p.down.open) > 0 && old.down.hasLabels() && !origin.down.hasLabels() {
 			p.remember().lastLabelWent = now.latest
 			p.landIfUnlabelled(now)
@@ -166,7 +169,7 @@ func (p pair) setCopy(next version, now Moment) {
 		p.written(&p.down, old, next, now)
 		// What a first list shows is for compare. Without its origin in sight, a copy may yet turn out to be selected.
 		if p.service().listed && (p.selected || !p.o.origin.exists) {
-			p.updated(&p.up, event.Status, old.up, now.narrowed(next.lastWriteByAnyone(true), p.service().skew))
+			p.updated(&p.up, event.Status, old, now.narrowed(next.lastWriteByAnyone(true), p.service().skew))
 		}
 	case old.alive():
 		p.copyWent(now)
@@ -221,9 +224,13 @@ func (p pair) ends(f *flow) (source, target fields) {
 	return p.o.origin.down, p.copy.down
 }
 
-// updated opens a change for what differs between the old fields at the start of a flow and the present ones.
-func (p pair) updated(f *flow, op event.Op, old fields, now Moment) {
+// updated opens a change for what differs between the old version at the start of a flow and the present one.
+func (p pair) updated(f *flow, op event.Op, was version, now Moment) {
 	source, target := p.ends(f)
+	old := was.down
+	if f == &p.up {
+		old = was.up
+	}
 	edits := diff(old, source)
 	if len(edits) == 0 {
 		return
@@ -231,6 +238,11 @@ func (p pair) updated(f *flow, op event.Op, old fields, now Moment) {
 	c := &change{op: op, start: now, edits: unmutated(edits), sumBefore: old.sum()}
 	if len(c.edits) == 0 {
 		c.edits, c.optional = edits, true
+	}
+	if f == &p.down {
+		c.metadataOnly = was.generation != 0 && was.generation == p.o.origin.generation
+	} else if was.exists || !now.exact() { // a new copy's status is only its defaults
+		p.answeredBy(c)
 	}
 	p.open(f, c, "synced fields changed")
 	defer p.limit(f)
@@ -364,6 +376,7 @@ func (p pair) limit(f *flow) {
 			return
 		case c.op == next.op && c.state == next.state && c.optional == next.optional:
 			p.hide(next, next.start.latest)
+			p.endStages(next, event.Untimed, next.start)
 			c.fold(next)
 			f.remove(i+1, i+2)
 			if c.id != 0 {

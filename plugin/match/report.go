@@ -25,6 +25,7 @@ func (m *Matcher) review(o *object, at instant) {
 		p.show(&p.down, responsible, &p.service().side, at)
 		p.show(&p.up, responsible, o.shard, at)
 		p.reviewCondition(at)
+		p.reviewStages(at)
 		unsettled = unsettled || len(p.down.open)+len(p.up.open) > 0 || p.lostSight()
 		if countedFor == 0 && responsible && o.origin.exists {
 			countedFor = p.index + 1
@@ -79,7 +80,7 @@ func (p pair) announce(c *change) {
 	c.shownWithCopy = p.copyName != ""
 	p.m.Sink(c.start.latest.time(), event.Started{
 		ID: c.id, Op: c.op, Scope: p.m.scope(p.o.cluster, p.index), Name: p.o.name, Copy: p.copyName,
-		LowerBound: c.start.lowerBound(), More: c.later.count(),
+		LowerBound: c.start.lowerBound(), More: c.later.count(), PickedUp: c.op == event.Create && p.o.origin.pickedUp,
 	})
 }
 

@@ -2,6 +2,7 @@ package view
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -23,7 +24,7 @@ type Run struct {
 // mostLines bounds the components that one run has in a chart.
 const mostLines = 4
 
-// Charts returns latency, backlog, CPU and memory over time on one axis, and the distribution of latency.
+// Charts returns latency, backlog, CPU and memory over time on one axis, the distribution of latency, and its stages.
 func Charts(runs ...Run) []format.Chart {
 	c := newCharts()
 	span := 0.0
@@ -31,6 +32,7 @@ func Charts(runs ...Run) []format.Chart {
 		span = max(span, run.Now.Sub(run.Start).Seconds())
 		prefix := strings.TrimPrefix(run.Name+" ", " ")
 		c.addTimeline(prefix, &run.Sync.Timeline, run.Start)
+		c.addStages(prefix, &run.Sync.Timeline)
 		targets := slices.DeleteFunc(run.Targets(), func(t *series.Target) bool { return t.Saved || len(t.Usage.Memory) == 0 })
 		slices.SortStableFunc(targets, func(a, b *series.Target) int {
 			return cmp.Compare(b.Sum(series.CPU, time.Time{}).Increase.Value, a.Sum(series.CPU, time.Time{}).Increase.Value)
@@ -108,7 +110,7 @@ func (s *selection) target() *series.Target {
 	return nil
 }
 
-type charts struct{ latency, backlog, cpu, memory, spread format.Chart }
+type charts struct{ latency, backlog, cpu, memory, spread, stages format.Chart }
 
 // spreadBounds are the upper bounds of the distribution's bars.
 var spreadBounds = []float64{0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60}
@@ -120,6 +122,10 @@ func newCharts() *charts {
 		cpu:     format.Chart{Title: "CPU, in cores", Unit: format.Cores},
 		memory:  format.Chart{Title: "memory", Unit: format.Bytes},
 		spread:  format.Chart{Title: "changes by latency", Unit: format.Count, Named: true},
+		stages:  format.Chart{Title: "time in each stage", Unit: format.Seconds, Named: true},
+	}
+	for stage := range event.StageCount {
+		c.stages.Ticks = append(c.stages.Ticks, stage.String())
 	}
 	for _, bound := range spreadBounds {
 		c.spread.Ticks = append(c.spread.Ticks, "≤"+format.Seconds.Format(bound))
@@ -159,13 +165,25 @@ func (c *charts) addTimeline(prefix string, t *latency.Timeline, start time.Time
 	}
 }
 
+func (c *charts) addStages(prefix string, t *latency.Timeline) {
+	for _, q := range []float64{0.5, 0.99} {
+		bars := format.Line{Name: fmt.Sprintf("%sp%.0f", prefix, 100*q)}
+		for stage := range event.StageCount {
+			if seconds, known := t.Stages[stage].Quantile(q); known {
+				bars.Points = append(bars.Points, format.Point{X: float64(stage), Y: seconds})
+			}
+		}
+		c.stages.Lines = append(c.stages.Lines, bars)
+	}
+}
+
 func (c *charts) addUsage(name string, t *series.Target, start time.Time) {
 	c.cpu.Lines = append(c.cpu.Lines, lineOf(name, t.Usage.CPU, start))
 	c.memory.Lines = append(c.memory.Lines, lineOf(name, t.Usage.Memory, start))
 }
 
 func (c *charts) drawn(span float64) []format.Chart {
-	return withSpan(span, c.latency, c.backlog, c.cpu, c.memory, c.spread)
+	return withSpan(span, c.latency, c.backlog, c.cpu, c.memory, c.spread, c.stages)
 }
 
 // withSpan returns the charts that have something to show.

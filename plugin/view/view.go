@@ -17,7 +17,7 @@ import (
 
 // All returns the views, in the order of top's tabs.
 func All() []*View {
-	return []*View{Sync, Objects, Findings, Components, API, Controllers, Metrics, Pods, Volumes, Nodes, Karmada, Summary}
+	return []*View{Sync, Objects, Findings, Stages, Components, API, Controllers, Metrics, Pods, Volumes, Nodes, Karmada, Summary}
 }
 
 // Named returns the view of that name.

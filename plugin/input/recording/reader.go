@@ -61,6 +61,9 @@ func (r Reader) Read(ctx context.Context, in io.Reader, sink event.Sink) error {
 	default:
 		return fmt.Errorf("it has format version %d, and this release reads up to %d; upgrade the plugin", r.version, version)
 	}
+	if !gjson.GetBytes(records.Bytes(), "stages").Bool() {
+		sink(time.Time{}, event.WithoutStages{})
+	}
 	number := 1
 	for ctx.Err() == nil && records.Scan() {
 		number++
@@ -128,24 +131,31 @@ func (r *Reader) decode(line string) (event.Event, error) {
 	}
 	r.at = at
 	switch name := f[1].Str; {
-	case name == kindStarted && n < 11, name == kindEnded && n < 6:
+	case name == kindStarted && n < 11, name == kindEnded && n < 6, name == kindStaged && n < 10:
 		return nil, errors.New("it is incomplete")
 	case name == kindStarted:
 		x, err := extrasOf(f[11])
 		return event.Started{
-			ID: f[2].Uint(), Op: event.Op(f[3].Str), Name: f[8].Str, Copy: f[9].Str, LowerBound: f[10].Bool(), More: x.More,
-			Scope: event.Scope{Source: event.LatencySource(f[4].Str), Service: f[5].Str, Resource: f[6].Str, Cluster: f[7].Str},
+			ID: f[2].Uint(), Op: event.Op(f[3].Str), Name: f[8].Str, Copy: f[9].Str, LowerBound: f[10].Bool(), More: x.More, PickedUp: x.PickedUp,
+			Scope: scopeOf(f[4:8]),
 		}, err
 	case name == kindEnded:
 		x, err := extrasOf(f[6])
 		e := event.Ended{
-			ID: f[2].Uint(), Outcome: event.Outcome(f[3].Str), Copy: f[4].Str, Wait: time.Duration(f[5].Int()) * time.Microsecond,
+			ID: f[2].Uint(), Outcome: event.Outcome(f[3].Str), Copy: f[4].Str, Wait: durationOf(f[5]),
+			Stages: event.StageTimes{Copy: durationOf(f[7]), Provider: durationOf(f[8]), Total: durationOf(f[9])},
 			Reason: x.Reason, AtLeast: time.Duration(x.AtLeast) * time.Microsecond, AtMost: time.Duration(x.AtMost) * time.Microsecond,
 		}
 		if r.version == 1 && e.Outcome == event.Untimed { // it did not tell those that count from those that were no change
 			e.Outcome = event.Withdrawn
 		}
 		return e, err
+	case name == kindStaged:
+		stage, known := event.StageNamed(f[3].Str)
+		if !known {
+			return nil, nil //nolint:nilnil // a stage of a later release
+		}
+		return event.Staged{ID: f[2].Uint(), Stage: stage, Scope: scopeOf(f[4:8]), Took: durationOf(f[8]), Untimed: f[9].Bool()}, nil
 	case name == kindText:
 		r.text = append(r.text, f[2].Str...)
 		if len(r.text) > exposition.Largest {
@@ -157,11 +167,19 @@ func (r *Reader) decode(line string) (event.Event, error) {
 	}
 }
 
+func scopeOf(f []gjson.Result) event.Scope {
+	return event.Scope{Source: event.LatencySource(f[0].Str), Service: f[1].Str, Resource: f[2].Str, Cluster: f[3].Str}
+}
+
+func durationOf(microseconds gjson.Result) time.Duration {
+	return time.Duration(microseconds.Int()) * time.Microsecond
+}
+
 // mostFolded is the most changes that one record may stand for.
 const mostFolded = 1 << 31
 
 func extrasOf(object gjson.Result) (x extras, err error) {
-	if object.Exists() {
+	if object.Exists() && object.Raw != noExtras {
 		err = json.Unmarshal([]byte(object.Raw), &x)
 	}
 	if x.More < 0 || x.More >= mostFolded {

@@ -20,21 +20,26 @@ const (
 	window = 8 << 20
 )
 
-// The kinds of record that are not a JSON object: the two frequent ones, and a piece of a scrape's text.
+// The kinds of record that are not a JSON object: the frequent ones, and a piece of a scrape's text.
 const (
 	kindStarted = "started"
 	kindEnded   = "ended"
+	kindStaged  = "staged"
 	kindText    = "text"
 )
 
 // extras are the rare members of a started or ended record. They follow the others as one object.
 type extras struct {
-	More   int          `json:"more,omitzero"`
-	Reason event.Reason `json:"reason,omitzero"`
+	More     int          `json:"more,omitzero"`
+	PickedUp bool         `json:"picked_up,omitzero"`
+	Reason   event.Reason `json:"reason,omitzero"`
 	// AtLeast and AtMost are in microseconds.
 	AtLeast int64 `json:"at_least,omitzero"`
 	AtMost  int64 `json:"at_most,omitzero"`
 }
+
+// noExtras keeps their place in a record that has further members.
+const noExtras = "{}"
 
 // kind is an event that is saved as a JSON object.
 type kind struct {
@@ -55,6 +60,8 @@ var kinds = []kind{
 	kindOf[event.Tick]("tick"),
 	kindOf[event.Objects]("objects"),
 	kindOf[event.Condition]("condition"),
+	kindOf[event.Unanswered]("unanswered"),
+	kindOf[event.WithoutStages]("without_stages"),
 	kindOf[event.Failed]("failed"),
 	kindOf[event.FailedPasses]("failed_passes"),
 	kindOf[event.Retried]("retried"),

@@ -35,7 +35,7 @@ type Writer struct {
 func NewWriter(out io.Writer, failed func(error)) *Writer {
 	w := &Writer{failed: failed}
 	w.out, _ = zstd.NewWriter(out, zstd.WithWindowSize(window), zstd.WithLowerEncoderMem(true)) // the options are valid
-	_, err := fmt.Fprintf(w.out, "%s,\"version\":%d}\n", Signature, version)
+	_, err := fmt.Fprintf(w.out, "%s,\"version\":%d,\"stages\":true}\n", Signature, version)
 	w.check(cmp.Or(err, w.out.Flush()))
 	return w
 }
@@ -51,14 +51,28 @@ func (w *Writer) Write(at time.Time, e event.Event) {
 		w.line = strconv.AppendUint(append(w.line, ','), e.ID, 10)
 		w.strings(string(e.Op), string(e.Source), e.Service, e.Resource, e.Cluster, e.Name, e.Copy)
 		w.line = strconv.AppendBool(append(w.line, ','), e.LowerBound)
-		w.extras(extras{More: e.More})
+		w.extras(extras{More: e.More, PickedUp: e.PickedUp})
 		w.finish()
 	case event.Ended:
 		w.begin(at, kindEnded)
 		w.line = strconv.AppendUint(append(w.line, ','), e.ID, 10)
 		w.strings(string(e.Outcome), e.Copy)
-		w.line = strconv.AppendInt(append(w.line, ','), e.Wait.Microseconds(), 10)
-		w.extras(extras{Reason: e.Reason, AtLeast: e.AtLeast.Microseconds(), AtMost: e.AtMost.Microseconds()})
+		w.durations(e.Wait)
+		rare := extras{Reason: e.Reason, AtLeast: e.AtLeast.Microseconds(), AtMost: e.AtMost.Microseconds()}
+		w.extras(rare)
+		if e.Stages != (event.StageTimes{}) {
+			if rare == (extras{}) {
+				w.line = append(w.line, ","+noExtras...)
+			}
+			w.durations(e.Stages.Copy, e.Stages.Provider, e.Stages.Total)
+		}
+		w.finish()
+	case event.Staged:
+		w.begin(at, kindStaged)
+		w.line = strconv.AppendUint(append(w.line, ','), e.ID, 10)
+		w.strings(e.Stage.String(), string(e.Source), e.Service, e.Resource, e.Cluster)
+		w.durations(e.Took)
+		w.line = strconv.AppendBool(append(w.line, ','), e.Untimed)
 		w.finish()
 	case event.Scrape:
 		w.text(at, e)
@@ -121,6 +135,12 @@ func (w *Writer) begin(at time.Time, kind string) {
 func (w *Writer) strings(values ...string) {
 	for _, value := range values {
 		w.line = format.AppendQuoted(append(w.line, ','), value)
+	}
+}
+
+func (w *Writer) durations(values ...time.Duration) {
+	for _, value := range values {
+		w.line = strconv.AppendInt(append(w.line, ','), value.Microseconds(), 10)
 	}
 }
 

@@ -32,14 +32,16 @@ const (
 	dropped
 	failed
 	retried
+	stagesOnly // holds only the times of stages
 )
 
 // record is one thing that happened to a change, at a time in microseconds.
 type record struct {
 	at      int64
 	seconds float64
-	wait    float32
-	kind    recordKind
+	// detail is the bits of a float32 with the wait, for landedWithWait. For other kinds it is two buckets of stages.
+	detail uint32
+	kind   recordKind
 	// more is the number of changes that the record stands for, less one.
 	more uint16
 }
@@ -49,7 +51,7 @@ func (r record) count() int { return 1 + int(r.more) }
 func (r record) addTo(s *Samples, t *Troubles) {
 	switch r.kind {
 	case landedWithWait:
-		wait := min(r.seconds, math.Round(float64(r.wait)*1e6)/1e6)
+		wait := min(r.seconds, math.Round(float64(math.Float32frombits(r.detail))*1e6)/1e6)
 		s.Wait.Add(wait)
 		s.Work.Add(r.seconds - wait)
 		s.Latency.Add(r.seconds)
@@ -62,6 +64,7 @@ func (r record) addTo(s *Samples, t *Troubles) {
 		t.Errors += r.count()
 	case retried:
 		t.Retries++
+	case stagesOnly:
 	}
 }
 
@@ -71,24 +74,29 @@ type Cell struct {
 	Op       event.Op
 	samples  Samples
 	troubles Troubles
+	stages   bucketCounts
 	recent   []record // in order of time
 	// recentUntimed is in order of time too.
 	recentUntimed []untimedRecord
 	open          map[uint64]*Change
 }
 
-// AddTo adds up what happened since a time. The zero time means the whole run.
+// AddTo adds up what happened since a time. The zero time means the whole run. s may be nil.
 func (c *Cell) AddTo(s *Samples, t *Troubles, since time.Time) {
 	c.AddUntimedTo(&t.Untimed, since)
 	if !since.IsZero() {
 		for _, r := range c.since(since) {
-			r.addTo(s, t)
+			if s != nil || r.kind > landedWithWait {
+				r.addTo(s, t)
+			}
 		}
 		return
 	}
-	s.Latency.Merge(&c.samples.Latency)
-	s.Wait.Merge(&c.samples.Wait)
-	s.Work.Merge(&c.samples.Work)
+	if s != nil {
+		s.Latency.Merge(&c.samples.Latency)
+		s.Wait.Merge(&c.samples.Wait)
+		s.Work.Merge(&c.samples.Work)
+	}
 	t.Dropped += c.troubles.Dropped
 	t.Errors += c.troubles.Errors
 	t.Retries += c.troubles.Retries

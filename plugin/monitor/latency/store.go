@@ -3,6 +3,7 @@ package latency
 
 import (
 	"maps"
+	"math"
 	"time"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
@@ -21,6 +22,8 @@ type Options struct {
 	Workspace string
 	// OnLanded, if set, is called for each change that gives a latency sample, except upsyncs.
 	OnLanded func(w *Workspace, c *Change)
+	// OnStage, if set, is called for each sample of a stage.
+	OnStage func(w *Workspace, scope event.Scope, stage event.Stage, took time.Duration)
 }
 
 // Store holds the changes of a run.
@@ -29,6 +32,10 @@ type Store struct {
 	Timeline   Timeline
 	// ChangesOnly says that the input holds neither conditions nor untimed changes, so their counts are unknown and not 0.
 	ChangesOnly bool
+	// WithoutStages says that the input tells only the stages that are whole changes.
+	WithoutStages bool
+	// Unanswered holds since when each of some copies has waited for its provider.
+	Unanswered map[Unanswered]time.Time
 
 	options Options
 	paths   map[string]string
@@ -45,7 +52,10 @@ type Store struct {
 
 // NewStore returns an empty store.
 func NewStore(options Options) *Store {
-	return &Store{Workspaces: map[string]*Workspace{}, options: options, paths: map[string]string{}, open: map[uint64]*Change{}, deleted: map[string]*Workspace{}}
+	return &Store{
+		Workspaces: map[string]*Workspace{}, Unanswered: map[Unanswered]time.Time{}, options: options,
+		paths: map[string]string{}, open: map[uint64]*Change{}, deleted: map[string]*Workspace{},
+	}
 }
 
 // PathOf returns the path of a logical cluster, and whether anything is known of that cluster.
@@ -76,6 +86,12 @@ func (s *Store) Apply(at time.Time, e event.Event) {
 		s.start(at, e)
 	case event.Ended:
 		s.end(at, e)
+	case event.Staged:
+		s.staged(at, e)
+	case event.Unanswered:
+		s.setUnanswered(at, e)
+	case event.WithoutStages:
+		s.WithoutStages = true
 	case event.Failed:
 		if c, ok := s.open[e.ID]; ok {
 			c.LastError = e.Error
@@ -203,10 +219,13 @@ func (s *Store) end(at time.Time, e event.Ended) {
 		c.cell.addUntimed(untimedRecord{at, e.Reason, Waits{c.Count(), e.AtLeast, e.AtMost}}, s.options.Retain > 0)
 	case e.Outcome == event.Landed && !c.LowerBound:
 		if c.Source == event.FromLogs && c.Op != event.Upsync {
-			r.kind, r.wait = landedWithWait, float32(max(0, e.Wait.Seconds()))
+			r.kind, r.detail = landedWithWait, math.Float32bits(float32(max(0, e.Wait.Seconds())))
 		}
 		c.cell.addMany(r, c.Count(), s.options.Retain > 0)
 		s.reportLanded(w, c, r.seconds)
+	}
+	if known {
+		s.endStages(w, c, e)
 	}
 	s.Timeline.setBacklog(at, s.timelineBacklog)
 }

@@ -27,6 +27,8 @@ type Timeline struct {
 	Start time.Time
 	Width time.Duration
 	Slots []Slot
+	// Stages holds the watched samples of each stage, over the whole run.
+	Stages [event.StageCount]Dist
 	// backlog is the latest number of pending changes, with which a new slot starts.
 	backlog int
 }
@@ -103,7 +105,7 @@ func History(cells []*Cell, from, to time.Time, n int) Timeline {
 	steps := make([]int, n) // by how much the backlog changes in each slot
 	for _, c := range cells {
 		for _, r := range c.since(from) {
-			if r.kind == failed || r.kind == retried {
+			if r.kind == failed || r.kind == retried || r.kind == stagesOnly {
 				continue
 			}
 			end := time.UnixMicro(r.at)
