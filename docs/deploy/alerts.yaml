@@ -8,6 +8,12 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: 'A change in {{ $labels.workspace }} has waited over 2 minutes for {{ $labels.service }}.'
+      - alert: KcpSyncFailing
+        expr: max by (workspace, service) (kcpmetrics_sync_oldest_object_seconds{state="failing"}) > 300
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: 'An object in {{ $labels.workspace }} has failed to sync with {{ $labels.service }} for over 5 minutes.'
       - alert: KcpSyncSlow
         # A Prometheus that stores native histograms has no _bucket series, and any other has only those.
         expr: |

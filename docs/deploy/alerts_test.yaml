@@ -10,6 +10,8 @@ tests:
       - {series: 'kcpmetrics_sync_duration_seconds_bucket{service="east",direction="up",le="5"}', values: 0+100x30}
       - {series: 'kcpmetrics_sync_duration_seconds_bucket{service="east",direction="up",le="+Inf"}', values: 0+100x30}
       - {series: 'kcpmetrics_source_up{source="widgets in east"}', values: 1 1 0+0x28}
+      - {series: 'kcpmetrics_sync_oldest_object_seconds{workspace="root:a",service="east",state="failing"}', values: 0+60x30}
+      - {series: 'kcpmetrics_sync_oldest_object_seconds{workspace="root:b",service="east",state="drifted"}', values: 0+60x30}
       - {series: 'up{job="kcp-metrics"}', values: 1+0x30}
     alert_rule_test:
       - {eval_time: 3m, alertname: KcpSyncStalled, exp_alerts: []}
@@ -18,6 +20,12 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, workspace: 'root:a', service: east}
             exp_annotations: {summary: 'A change in root:a has waited over 2 minutes for east.'}
+      - {eval_time: 6m, alertname: KcpSyncFailing, exp_alerts: []}
+      - eval_time: 9m
+        alertname: KcpSyncFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, workspace: 'root:a', service: east}
+            exp_annotations: {summary: 'An object in root:a has failed to sync with east for over 5 minutes.'}
       - eval_time: 15m
         alertname: KcpSyncSlow
         exp_alerts:

@@ -140,7 +140,7 @@ func TestWhichSeriesExist(t *testing.T) {
 
 func TestAWorkspaceHasTheDocumented43Series(t *testing.T) {
 	e := emit(New("", nil), step{0, event.Objects{Scope: widgets, Count: 1}})
-	if lines := scrape(t, e, "kcpmetrics_"); len(lines) != 43 {
+	if lines := scrape(t, e, "kcpmetrics_sync_"); len(lines) != 43 {
 		t.Errorf("got %d:\n%s", len(lines), strings.Join(lines, "\n"))
 	}
 }

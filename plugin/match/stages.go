@@ -176,7 +176,7 @@ func (p pair) endStages(c *change, outcome event.Outcome, now Moment) (times eve
 		}
 		scope, at := p.m.scope(p.o.cluster, p.index), now.latest.time()
 		p.m.Sink(at, event.Staged{Scope: scope, Stage: event.StageProvider, Took: provider, Untimed: !providerExact})
-		// A total whose start was not seen is counted as untimed with its change. So is one whose status gave no sample, but for less.
+		// A total whose start was not seen is counted as untimed with its change.
 		if d.start > 0 {
 			p.m.Sink(at, event.Staged{Scope: scope, Stage: event.StageTotal, Took: total, Untimed: !totalExact})
 		}
@@ -219,7 +219,7 @@ func (p pair) reviewStages(at instant) {
 	waiting := p.progress
 	if len(waiting.unanswered) > 0 {
 		switch oldest := waiting.unanswered[0]; {
-		case !p.copy.alive() || !p.o.origin.alive() || !p.selected:
+		case !p.copy.alive() || !p.o.origin.exists || !p.selected:
 			if waiting.shown {
 				p.emitStage(event.StageProvider, stamp(-oldest.landed.latest()), exactly(at), 0)
 			}

@@ -166,7 +166,7 @@ func addStage(s *selection, r *stageRow, rec stageRecord) {
 		samples := latency.Samples{Latency: r.samples.Latency}
 		cell.AddTo(&samples, &r.troubles, s.since)
 		r.samples.Latency = samples.Latency
-	} else {
+	} else if cell.Op != event.Status { // a status that gave no sample has made untimed the totals that it ends
 		cell.AddTo(nil, &r.troubles, s.since)
 	}
 	for c := range cell.Pending {

@@ -30,6 +30,10 @@ func randomEvents(random *rand.Rand, count int) (times []time.Time, events []eve
 			event.Ended{ID: random.Uint64(), Outcome: event.Landed, Copy: text(), Wait: time.Duration(random.IntN(1e6)) * time.Microsecond},
 			event.Started{ID: random.Uint64(), Scope: scope, More: random.IntN(9)}, event.Condition{Scope: scope, Name: text(), State: event.Drifted, Field: text()},
 			event.Ended{ID: random.Uint64(), Outcome: event.Untimed, Reason: event.InGap, AtLeast: time.Second, AtMost: time.Duration(random.IntN(9)) * time.Second},
+			event.Started{ID: random.Uint64(), Op: event.Create, PickedUp: true}, event.Unanswered{Scope: scope, Name: text(), Over: random.IntN(2) == 0},
+			event.Ended{Outcome: event.Landed, Stages: event.StageTimes{Copy: time.Second, Provider: time.Microsecond, Total: time.Hour}},
+			event.Ended{Outcome: event.Untimed, Reason: event.InGap, Stages: event.StageTimes{Provider: time.Second}},
+			event.Staged{ID: random.Uint64(), Scope: scope, Stage: event.StageCleanup, Took: time.Minute, Untimed: random.IntN(2) == 0},
 			event.Health{Name: text(), Detail: text(), State: event.OK}, event.Workspace{Cluster: text(), Gone: true},
 		}
 		at = at.Add(time.Duration(random.IntN(2e6)-5e5) * time.Microsecond)
