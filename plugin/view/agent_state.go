@@ -3,6 +3,7 @@ package view
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/format"
@@ -45,17 +46,25 @@ func (s *selection) agentsIn(service string) (agents []agentState) {
 }
 
 // serves reports whether a target is one of the agent's replicas. With leader election, its metrics name the Lease.
-// Without, a --target is taken to be of any agent, and a pod's of any in its cluster.
+// Where several agents could be meant, the target must have the name of this one, of its cluster or of its pod.
 func (a agentState) serves(t *series.Target) bool {
 	if t.Saved || t.Service != "" && a.Service != "" && t.Service != a.Service {
 		return false
 	}
+	var leases []string
 	for reading := range t.Read(leaderStatus, time.Time{}) {
-		if reading.Labels.Get("name") == a.Lease.Name {
-			return true
-		}
+		leases = append(leases, reading.Labels.Get("name"))
 	}
-	return t.Kind == event.APISyncAgent && t.Families[leaderStatus] == nil
+	fits := func(agent event.Agent) bool {
+		return slices.Contains(leases, agent.Lease.Name) || leases == nil && t.Kind == event.APISyncAgent
+	}
+	isAmbiguous := slices.ContainsFunc(a.selection.Agents.All, func(other event.Agent) bool {
+		isOther := other.Name != a.Name || other.Service != a.Service
+		return isOther && fits(other) && (t.Service == "" || t.Service == other.Service)
+	})
+	isNamed := t.Name == a.Name || t.Name == a.Service ||
+		slices.ContainsFunc(a.Pods, func(p event.AgentPod) bool { return strings.HasSuffix(t.Name, "/"+p.Name) })
+	return fits(a.Agent) && (!isAmbiguous || isNamed)
 }
 
 // isOnlyAgent reports whether all that an agent is seen to do in its cluster must be this one's work.
@@ -200,7 +209,7 @@ func (a agentState) sinceWhen(at time.Time) string {
 	if at.IsZero() {
 		return ""
 	}
-	return fmt.Sprintf(" since %s (%s)", event.TimeOfDay(at), agentAge(max(0, a.selection.Now.Sub(at))))
+	return fmt.Sprintf(" since %s (%s)", event.TimeOfDay(at), lasted(a.selection.Now.Sub(at).Round(time.Second), false))
 }
 
 func (a agentState) describeLease() string {

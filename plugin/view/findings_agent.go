@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kcp-metrics/kubectl-kcp-metrics/format"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor"
 )
@@ -144,7 +143,7 @@ func (s *selection) notSyncing(service string) (finding, bool) {
 		verdict = "lives and syncs nothing"
 	}
 	f.text = fmt.Sprintf("%s %s: %s", agent.title(), verdict, describeWait(oldest))
-	f.evidence = strings.Join(append([]string{fmt.Sprintf("objects waiting: %d; nothing landed in the %s watched", len(waiting), agentAge(watched))}, lives...), "; ")
+	f.evidence = strings.Join(append([]string{fmt.Sprintf("objects waiting: %d; nothing landed in the %s watched", len(waiting), lasted(watched, false))}, lives...), "; ")
 	if isShortLook {
 		f.next = "watch with --for 10s, to tell a busy agent from a stuck one; " + f.next
 	}
@@ -152,11 +151,7 @@ func (s *selection) notSyncing(service string) (finding, bool) {
 }
 
 func describeWait(o *stuckObject) string {
-	age := agentAge(o.age)
-	if o.lowerBound {
-		age = "at least " + age
-	}
-	return fmt.Sprintf("the %s of %s %s in %s has waited %s", o.op, o.Resource, o.name, o.workspace.Name(), age)
+	return fmt.Sprintf("the %s of %s %s in %s has waited %s", o.op, o.Resource, o.name, o.workspace.Name(), lasted(o.age, o.lowerBound))
 }
 
 // publicationsDisabled finds publication-disabled: changes that wait as the agent was told to leave their resource alone.
@@ -201,7 +196,7 @@ func agentErrors(s *selection) (found []finding) {
 		agent := agentState{Agent: event.Agent{Service: e.Service}, selection: s}
 		f := finding{
 			severity: severityInfo, code: "agent-error", subject: agent.title() + ": " + e.Text,
-			text:     fmt.Sprintf("%s logged an error %s ago: %s", agent.title(), agentAge(quiet), e.Text),
+			text:     fmt.Sprintf("%s logged an error %s ago: %s", agent.title(), lasted(quiet, false), e.Text),
 			evidence: fmt.Sprintf("failed passes: %d, from %s to %s; it is not tied to an object that is stuck now", e.Count, event.TimeOfDay(e.First), event.TimeOfDay(e.Last)),
 			next:     "nothing, unless it comes again",
 		}
@@ -246,6 +241,9 @@ func agentsUnseen(s *selection) (found []finding) {
 			evidence: strings.Join(append(a.whyUnseen(), "no change has landed"), "; "),
 			next:     "give its /metrics with --target URL; `kubectl kcp-metrics doctor` tells why its pod and Lease are not seen",
 		}
+		if len(s.Agents.All) > 1 {
+			f.next += "; with several agents, call the target after its agent or its context, as --target NAME=URL"
+		}
 		if a.Service == "" {
 			f.next = "name the cluster that it runs in with --service-context NAME, or give its /metrics with --target URL"
 		}
@@ -255,11 +253,4 @@ func agentsUnseen(s *selection) (found []finding) {
 		s.noteGap("no pod, Lease, /metrics or landed change shows a sign of life of %s", strings.Join(unseen, ", "))
 	}
 	return found
-}
-
-func agentAge(d time.Duration) string {
-	if d >= time.Second {
-		d = d.Round(time.Second)
-	}
-	return format.Num(d.Seconds()).Display(format.Seconds)
 }
