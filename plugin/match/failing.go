@@ -111,7 +111,7 @@ func (p pair) lastWritten() instant {
 
 func (w *warned) review(p pair, named tiedError, at instant) {
 	run, pending := w.latestRun(p.o.origin, p.m.Marks), p.oldestPending()
-	first, last := instantOf(run.First)-p.syncerSkew(), instantOf(run.Last)-p.syncerSkew()
+	first, last := instantOf(run.First)+second-p.syncerSkew(), instantOf(run.Last)-p.syncerSkew()
 	if w.waited && pending == nil {
 		w.landedAt = at // a write that only removes fields leaves no time on the object
 	}
@@ -133,7 +133,7 @@ func (w *warned) review(p pair, named tiedError, at instant) {
 	}
 
 	if w.shown == nil {
-		w.since = min(max(first+second, w.landedAt), at)
+		w.since = min(max(first, w.landedAt), at)
 	}
 	w.findError(p, run, named)
 	w.show(p.m, &event.Condition{

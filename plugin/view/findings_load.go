@@ -213,34 +213,3 @@ func slowWorkspaces(s *selection) []finding {
 	}
 	return []finding{f}
 }
-
-// scrapedSync tells of the rows of sync that come from /metrics, which name no objects.
-func scrapedSync(s *selection) (findings []finding) {
-	if len(s.Histograms) == 0 && !s.ReadsServe(s.targets) {
-		return nil
-	}
-	total := syncTotals(&selection{Snapshot: s.Snapshot, Query: s.Query, since: s.since, targets: s.targets})[event.FromMetrics]
-	if total == nil {
-		return nil
-	}
-	add := func(level severity, subject, text string) {
-		findings = append(findings, finding{
-			severity: level, code: "scraped-sync", subject: subject, text: text,
-			evidence: "from a scraped target, which names no objects", next: "find the workspaces with `kubectl kcp-metrics dump sync`",
-		})
-	}
-	switch total.stateName() {
-	case "stalled":
-		add(severityFail, "stalled", fmt.Sprintf("%d changes are pending, the oldest for %s", total.pending, total.oldest.Display(format.Seconds)))
-	case "slow":
-		add(severityWarn, "slow", "changes have taken over "+format.Seconds.Format(slowAfter))
-	case "unknown":
-		add(severityWarn, "unknown", "it is not known how long some changes have waited")
-	}
-	for _, state := range event.ObjectStates() {
-		if count := total.conditions[state]; count > 0 {
-			add(map[bool]severity{true: severityFail, false: severityWarn}[state == event.Failing], string(state), fmt.Sprintf("%d objects are %s", count, state))
-		}
-	}
-	return findings
-}

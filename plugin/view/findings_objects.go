@@ -37,12 +37,12 @@ func objectFindings[O any](objects []O, what string, describe func(O) finding) (
 	return findings
 }
 
-// aboutObject returns a finding whose text says what is so of an object, and whose next step is the object's story.
-func aboutObject(w *latency.Workspace, scope event.Scope, name, predicate string) finding {
+// aboutObject returns a finding whose text is a clause about an object, and whose next step is the object's story.
+func aboutObject(w *latency.Workspace, scope event.Scope, name, clause string) finding {
 	plural, _, _ := strings.Cut(scope.Resource, ".")
 	f := finding{
 		workspace: w.Name(), subject: scope.Resource + " " + name,
-		text: fmt.Sprintf("%s %s in %s %s", plural, name, w.Name(), predicate), next: "read the syncer's log",
+		text: fmt.Sprintf("%s %s in %s: %s", plural, name, w.Name(), clause), next: "read the syncer's log",
 	}
 	if scope.Service != "" {
 		f.subject += " in " + scope.Service
@@ -74,18 +74,18 @@ func lasted(d time.Duration, lowerBound bool) string {
 func failingObjects(s *selection) []finding {
 	failing := slices.DeleteFunc(slices.Clone(s.stuckObjects()), func(o *stuckObject) bool { return !o.failing })
 	return objectFindings(failing, "failing", func(o *stuckObject) finding {
-		predicate := "has failed to sync for " + lasted(o.age, o.lowerBound)
+		clause := "its sync has failed for " + lasted(o.age, o.lowerBound)
 		if o.op != "" {
-			predicate = fmt.Sprintf("has had its %s fail for %s", o.op, lasted(o.age, o.lowerBound))
+			clause = fmt.Sprintf("its %s has failed for %s", o.op, lasted(o.age, o.lowerBound))
 		}
 		claims := neededClaims(o.workspace)
 		if claims != "" && (o.lastError == "" && o.op == "" || strings.Contains(o.lastError, "related resource")) {
-			predicate += ", likely as its binding has not accepted the claim of " + claims
+			clause += ", likely as its binding has not accepted the claim of " + claims
 		}
 		if o.lastError != "" {
-			predicate += ": " + o.lastError
+			clause += "; the agent says: " + o.lastError
 		}
-		f := aboutObject(o.workspace, o.Scope, o.name, predicate)
+		f := aboutObject(o.workspace, o.Scope, o.name, clause)
 		f.severity, f.code = severityFail, "object-failing"
 		f.evidence = "the syncer's passes over it have failed since " + event.TimeOfDay(s.Now.Add(-o.age))
 		if o.lastError == "" {
@@ -100,11 +100,11 @@ func waitingObjects(s *selection) []finding {
 	waiting := slices.DeleteFunc(slices.Clone(s.stuckObjects()), func(o *stuckObject) bool { return o.failing || s.isQueued(o) })
 	seesFailures := s.SeesFailures()
 	return objectFindings(waiting, "stuck", func(o *stuckObject) finding {
-		predicate := fmt.Sprintf("has had its %s wait for %s", o.op, lasted(o.age, o.lowerBound))
+		clause := fmt.Sprintf("its %s has waited for %s", o.op, lasted(o.age, o.lowerBound))
 		if s.agentIsSilent(o.Service) {
-			predicate += ", as the agent syncs nothing"
+			clause += ", as the agent syncs nothing"
 		}
-		f := aboutObject(o.workspace, o.Scope, o.name, predicate)
+		f := aboutObject(o.workspace, o.Scope, o.name, clause)
 		f.severity, f.code = severityFail, "object-stuck"
 		f.evidence = "pending since " + event.TimeOfDay(s.Now.Add(-o.age))
 		switch {
@@ -143,9 +143,9 @@ func (s *selection) conditions(state event.ObjectState) (found []conditionIn) {
 	return found
 }
 
-// finding returns a warning about the object. predicate has a %s for the condition's age.
-func (c conditionIn) finding(now time.Time, predicate string, args ...any) finding {
-	f := aboutObject(c.workspace, c.Scope, c.Name, fmt.Sprintf(predicate, append([]any{lasted(now.Sub(c.Since), c.LowerBound)}, args...)...))
+// finding returns a warning about the object. clause has a %s for the condition's age.
+func (c conditionIn) finding(now time.Time, clause string, args ...any) finding {
+	f := aboutObject(c.workspace, c.Scope, c.Name, fmt.Sprintf(clause, append([]any{lasted(now.Sub(c.Since), c.LowerBound)}, args...)...))
 	f.severity, f.code = severityWarn, "object-"+string(c.State)
 	f.evidence = fmt.Sprintf("%s since %s", c.State, event.TimeOfDay(c.Since))
 	if c.Copy != "" {
@@ -156,7 +156,7 @@ func (c conditionIn) finding(now time.Time, predicate string, args ...any) findi
 
 func terminatingObjects(s *selection) []finding {
 	return objectFindings(s.conditions(event.Terminating), "terminating", func(c conditionIn) finding {
-		f := c.finding(s.Now, "has been terminating for %s, held by the finalizer %s", strings.ReplaceAll(c.Finalizers, ",", " and "))
+		f := c.finding(s.Now, "it has been terminating for %s, held by the finalizer %s", strings.ReplaceAll(c.Finalizers, ",", " and "))
 		if s.Now.Sub(c.Since) < usualCleanup && !c.LowerBound {
 			f.severity = severityInfo
 		}
@@ -166,7 +166,7 @@ func terminatingObjects(s *selection) []finding {
 
 func driftedObjects(s *selection) []finding {
 	return objectFindings(s.conditions(event.Drifted), "drifted", func(c conditionIn) finding {
-		const differed = "has differed from its copy for %s, "
+		const differed = "it has differed from its copy for %s, "
 		if c.Manager == "" {
 			return c.finding(s.Now, differed+"as someone removed %s there", c.Field)
 		}
@@ -176,6 +176,6 @@ func driftedObjects(s *selection) []finding {
 
 func orphanedObjects(s *selection) []finding {
 	return objectFindings(s.conditions(event.Orphaned), "orphaned", func(c conditionIn) finding {
-		return c.finding(s.Now, "has been gone for %s, and its copy is still there")
+		return c.finding(s.Now, "it has been gone for %s, and its copy is still there")
 	})
 }

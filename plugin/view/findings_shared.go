@@ -19,19 +19,19 @@ type sharedTrait struct {
 	of   func(*stuckObject) string
 	// all, if set, yields its values among all objects. Sharing the only one that there is means nothing.
 	all func(w *latency.Workspace, yield func(string))
-	// predicate and next have a %s for the value.
+	// predicate has a %s for the value.
 	predicate, next string
 }
 
 var sharedTraits = []sharedTrait{
 	{
 		name: "error", of: func(o *stuckObject) string { return quotedName.ReplaceAllString(o.lastError, `"…" $1`) },
-		predicate: "fail with the same error: %s", next: "mend what the error names%.0s; the syncer then tries each again, within 17 minutes or when it restarts",
+		predicate: "fail with the same error: %s", next: "mend what the error names; the syncer then tries each again, within 17 minutes or when it restarts",
 	},
 	{
 		name: "shard", of: func(o *stuckObject) string { return o.workspace.Shard },
 		all:       func(w *latency.Workspace, yield func(string)) { yield(w.Shard) },
-		predicate: "are on %s", next: "check that an agent serves the export's endpoint on %s; api-syncagent v0.5 takes only the first in its slice",
+		predicate: "are on %s", next: "check that an agent serves the export's endpoint on that shard; api-syncagent v0.5 takes only the first in its slice",
 	},
 	{
 		name: "service cluster", of: func(o *stuckObject) string { return o.Service },
@@ -40,7 +40,7 @@ var sharedTraits = []sharedTrait{
 				yield(objects.Service)
 			}
 		},
-		predicate: "are for the service cluster %s", next: "check the agent and the API server of %s",
+		predicate: "are for the service cluster %s", next: "check that cluster's agent and API server",
 	},
 	{
 		name: "resource", of: func(o *stuckObject) string { return o.Resource },
@@ -49,7 +49,7 @@ var sharedTraits = []sharedTrait{
 				yield(objects.Resource)
 			}
 		},
-		predicate: "are %s", next: "check the PublishedResource, CRD and admission rules of %s",
+		predicate: "are %s", next: "check that resource's PublishedResource, CRD and admission rules",
 	},
 }
 
@@ -74,7 +74,7 @@ func sharedCause(s *selection) (findings []finding) {
 		findings = append(findings, finding{
 			severity: severityFail, code: "shared-cause", subject: trait.name,
 			text:     fmt.Sprintf("all %d stuck objects ", len(stuck)) + fmt.Sprintf(trait.predicate, value),
-			evidence: evidence, next: fmt.Sprintf(trait.next, value),
+			evidence: evidence, next: trait.next,
 		})
 	}
 	return findings

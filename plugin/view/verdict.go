@@ -113,7 +113,7 @@ func outOfSight(s *selection) (findings []finding) {
 		unseen(s.Workspace, "no workspace at or below "+s.Workspace+" is synced", "check --workspace")
 	}
 	if c := sight.unsure; c != nil {
-		f := aboutObject(s.Sync.Workspaces[c.Cluster], c.Scope, c.Name, fmt.Sprintf("has a pending %s that may be of any age", c.Op))
+		f := aboutObject(s.Sync.Workspaces[c.Cluster], c.Scope, c.Name, fmt.Sprintf("its pending %s may be of any age", c.Op))
 		f.severity, f.code, f.evidence = severityWarn, "out-of-sight", "it was there at the start, and nothing on the object tells since when"
 		findings = append(findings, f)
 	}
