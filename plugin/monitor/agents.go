@@ -25,6 +25,8 @@ type Agents struct {
 	Errors []*AgentErrors
 	// Disabled holds the publications that are switched off, by resource.
 	Disabled map[string][]string
+	// WatchedSince is when the first source of sync latency answered. No landing was seen before that.
+	WatchedSince time.Time
 	// landed and failed hold, by service, when a change last landed and when a pass last failed.
 	landed, failed map[string]time.Time
 }
@@ -87,6 +89,10 @@ func (a *Agents) apply(at time.Time, e event.Event, changes *latency.Store) {
 			a.All[i] = e
 		} else {
 			a.All = slices.Insert(a.All, i, e)
+		}
+	case event.Health:
+		if a.WatchedSince.IsZero() && e.Area == event.AreaSync && e.State == event.OK && !e.Helper && !e.Optional {
+			a.WatchedSince = at
 		}
 	case event.Disabled:
 		a.Disabled[e.Resource] = e.Publications

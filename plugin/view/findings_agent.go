@@ -126,11 +126,14 @@ func (s *selection) notSyncing(service string) (finding, bool) {
 	if len(agents) == 1 { // with several, it is not known which of them the objects wait for
 		agent = agents[0]
 	}
-	lives, watched := agent.signsOfLife(), min(oldest.age, s.Now.Sub(s.Start))
+	lives, watched := agent.signsOfLife(), min(oldest.age, s.Now.Sub(s.Agents.WatchedSince))
 	isShortLook := watched.Seconds() < stalledAfter
 	f := finding{severity: severityFail, code: "agent-not-syncing", subject: cmp.Or(service, "kcp"), next: agent.howToInspect()}
 	verdict := "is likely down or stuck"
 	switch {
+	case oldest.op == event.Pickup: // its filters, and whether it is switched off, are in the service cluster
+		verdict += ", unless it is set to leave this object out"
+		f.next = "name its cluster with --service-context NAME; " + f.next
 	case len(lives) > 0 && isShortLook && oldest.age < longestBacklog:
 		f.severity, verdict = severityWarn, "lives, and is busy or stuck"
 	case !s.SeesFailures()(oldest.workspace) && len(lives) > 0:

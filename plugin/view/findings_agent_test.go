@@ -57,7 +57,7 @@ func TestAgentFindings(t *testing.T) {
 		"an old Lease, by /metrics":   {[]step{agent(event.LeaseExpired), metrics("go_goroutines 1\n")}, ""},
 		"stuck":                       {[]step{agent(event.LeaseRenewed), lands(40), waits}, "fail agent-not-syncing"},
 		"busy":                        {[]step{agent(event.LeaseRenewed), waits, lands(99)}, ""},
-		"a short look":                {[]step{agent(event.LeaseRenewed), waits, func(r *watchedRun) { r.Start = second(99) }}, "warn agent-not-syncing"},
+		"a short look":                {[]step{agent(event.LeaseRenewed), waits, func(r *watchedRun) { r.Agents.WatchedSince = second(99) }}, "warn agent-not-syncing"},
 		"switched off":                {[]step{agent(event.LeaseRenewed), waits, emit(1, event.Disabled{Resource: "widgets", Publications: []string{"w"}})}, "fail publication-disabled"},
 		"an error that goes on":       {[]step{agent(event.LeaseRenewed), waits, fails(boom, 50, 60, 80)}, "warn agent-error"},
 		"an error that is over":       {[]step{agent(event.LeaseRenewed), fails(boom, 50, 51, 53)}, "info agent-error"},

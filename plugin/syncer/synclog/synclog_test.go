@@ -2,12 +2,17 @@ package synclog
 
 import (
 	"fmt"
+	"iter"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/format"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor/latency"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source"
@@ -102,11 +107,24 @@ func TestNoLineIsTakenTwice(t *testing.T) {
 	now := time.Date(2027, 6, 1, 10, 0, 0, 0, time.UTC) // the syncer's zone is two hours ahead
 	follower := NewFollower(source.Env{IDs: &source.IDs{}, Sink: s.Apply, Clock: clock.From(func() (time.Time, time.Duration) { return now, 0 })}, nil, func(string) {})
 	log := slices.Collect(strings.Lines(pass("01", "01", "01", upsert) + pass("01", "01", "01", upsert)))
-	pod := &stream{Follower: follower, parser: parser{calendar: calendar{now: now}}}
+	answers := make(chan []string, 1)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		for _, line := range <-answers {
+			fmt.Fprint(w, "2027-06-01T10:00:01.000000001Z "+line)
+		}
+	}))
+	defer server.Close()
+	service := &kube.Cluster{Server: kube.Anonymous(server.URL, 0)}
+	pod := &stream{Follower: follower, log: service.PodLog(kube.Meta{Name: "syncer"}, container), parser: parser{calendar: calendar{now: now}}}
 	for _, upTo := range []int{1, 4, 4, 6, 6} {
-		seen := pod.atLast
-		for _, line := range log[:upTo] {
-			pod.take("2027-06-01T10:00:01.000000001Z "+line, now.Add(2*time.Second), &seen)
+		answers <- log[:upTo]
+		_, err := pod.log.Read(t.Context(), url.Values{}, lookBack, func() {}, func(lines iter.Seq2[time.Time, string]) {
+			for at, line := range lines {
+				pod.take(at, line, now.Add(2*time.Second))
+			}
+		})
+		if err != nil {
+			t.Fatal(err)
 		}
 	}
 	table := view.Sync.Table(s, view.Query{})
