@@ -12,10 +12,12 @@ type Verdict struct {
 }
 
 // Line returns the verdict as a person reads it, safe for a terminal.
-func (v Verdict) Line() string {
-	line := v.Level + ": " + Clean(v.Text)
-	if v.More > 0 {
-		line += fmt.Sprintf(" (and %d more)", v.More)
+func (v Verdict) Line() string { return v.Level + ": " + Clean(v.Text) + v.Others() }
+
+// Others returns the end of Line that counts the other warnings and failures, or "".
+func (v Verdict) Others() string {
+	if v.More == 0 {
+		return ""
 	}
-	return line
+	return fmt.Sprintf(" (and %d more)", v.More)
 }

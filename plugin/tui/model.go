@@ -113,7 +113,7 @@ func (m *model) refresh() tea.Cmd {
 		began := time.Now()
 		var table format.Table
 		m.Monitor.Read(func(s *monitor.Snapshot) {
-			result.status = statusOf(s, query.Window)
+			result.status = statusOf(s, query)
 			if overlay == detailOverlay {
 				result.detail = detail{Snapshot: s, query: query, subject: subject, fetched: fetched, width: width, height: height}.render(t.view)
 				return

@@ -21,7 +21,8 @@ func (m *model) View() tea.View {
 func (m *model) render() string {
 	var head []string
 	if m.height >= 12 {
-		head = slices.Concat([]string{m.runLine(), m.status.sourceLine()}, m.status.componentLines(m.width, m.height/12), []string{m.tabLine()})
+		head = slices.Concat(m.status.verdictLines(m.width, m.height/12), []string{m.runLine(), m.status.sourceLine()},
+			m.status.componentLines(m.width, m.height/12), []string{m.tabLine()})
 	}
 	t := m.tab()
 	var body, foot []string
@@ -91,7 +92,7 @@ func (m *model) noteLines() []string {
 	for _, note := range t.sheet.Notes {
 		lines = append(lines, strings.Split(hangingIndent(warning.Render("note "), format.Clean(note), m.width), "\n")...)
 	}
-	if most := max(2, m.height-len(t.rows)-12); len(lines) > most {
+	if most := max(2, m.height-len(t.rows)-14); len(lines) > most {
 		lines = append(lines[:most-1], faint.Render("… ? shows every note"))
 	}
 	return lines

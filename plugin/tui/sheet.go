@@ -181,7 +181,7 @@ func (s *sheet) line(l layout, texts []string, colour bool) string {
 		text = format.Pad(ansi.Truncate(text, c.width, "…"), c.width, column.Unit)
 		switch {
 		case !colour:
-		case column.Name == "state":
+		case column.Name == "state" || column.Name == "severity":
 			text = styleOf(texts[i]).Render(text)
 		case column.Show == format.OnScreen:
 			text = accent.Render(text)

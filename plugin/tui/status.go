@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/charmbracelet/x/ansi"
+
 	"github.com/kcp-metrics/kubectl-kcp-metrics/format"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor"
@@ -20,10 +22,14 @@ type status struct {
 	scraped    time.Time
 	sources    []monitor.SourceHealth
 	components format.Table
+	verdict    format.Verdict
 }
 
-func statusOf(s *monitor.Snapshot, window time.Duration) status {
-	st := status{context: s.Labels[event.ContextLabel], start: s.Start, now: s.Now, components: view.Components.Table(s, view.Query{Window: window})}
+func statusOf(s *monitor.Snapshot, q view.Query) status {
+	st := status{
+		context: s.Labels[event.ContextLabel], start: s.Start, now: s.Now,
+		components: view.Components.Table(s, view.Query{Window: q.Window}), verdict: view.Verdict(s, view.Query{Window: q.Window, Workspace: q.Workspace}),
+	}
 	for _, source := range s.Sources() {
 		if !source.Optional || source.State == event.OK {
 			st.sources = append(st.sources, *source)
@@ -81,6 +87,21 @@ func (m *model) runLine() string {
 		add("as of", event.TimeOfDay(s.now))
 	}
 	return strings.Join(parts, "  ")
+}
+
+// verdictLines returns the worst finding on up to most lines, or none if there is no verdict.
+func (s status) verdictLines(width, most int) []string {
+	if s.verdict.Text == "" {
+		return nil
+	}
+	level := s.verdict.Level + ":"
+	lines := strings.Split(ansi.Wrap(s.verdict.Line(), width, ""), "\n")
+	if len(lines) > most {
+		tail := "…" + s.verdict.Others()
+		lines = append(lines[:most-1], ansi.Truncate(strings.Join(lines[most-1:], " "), width, tail))
+	}
+	lines[0] = styleOf(s.verdict.Level).Render(level) + strings.TrimPrefix(lines[0], level)
+	return lines
 }
 
 // sourceLine counts the sources by state, and names the first that is not OK, with the cause.

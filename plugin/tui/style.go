@@ -22,9 +22,9 @@ func styleOf(state string) lipgloss.Style {
 	switch state {
 	case "ok":
 		return good
-	case "slow", "pending", "unknown", "terminating", "drifted", "orphaned":
+	case "slow", "pending", "unknown", "terminating", "drifted", "orphaned", "warn":
 		return warning
-	case "stalled", "forbidden", "unreachable", "unusable":
+	case "stalled", "failing", "fail", "forbidden", "unreachable", "unusable":
 		return bad
 	}
 	return faint

@@ -172,7 +172,9 @@ func (t *tab) title(width int) string {
 	if !t.loaded {
 		return title
 	}
-	title += " by " + strings.Join(t.by, ", ")
+	if len(t.by) > 0 {
+		title += " by " + strings.Join(t.by, ", ")
+	}
 	if t.depth > 0 {
 		title += fmt.Sprintf(", folded to depth %d", t.depth)
 	}
