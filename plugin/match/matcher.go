@@ -82,8 +82,7 @@ type service struct {
 	// serves says that it holds a copy of one of the export's objects. otherAgent names another syncer that has copies there.
 	serves     bool
 	otherAgent string
-	// showsStatus says that one of its copies has had a status.
-	showsStatus bool
+	answers    answers
 	// resource is its own name for the resource.
 	resource string
 	schema   Schema

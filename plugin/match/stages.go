@@ -1,6 +1,8 @@
 package match
 
 import (
+	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -10,11 +12,20 @@ import (
 // This file times the stages that lie within and between changes. docs/stages.md gives the rules.
 
 const (
-	// mostWithoutStatus is how many landed changes of one object wait for a status, on a kind that has never shown one.
-	mostWithoutStatus = 4
+	// mostUnsure is how many objects of one service may wait for a status that they are not sure to get.
+	mostUnsure = 2048
 	// longestSilence is how long a provider may leave the status as it is before the next change is taken to start afresh.
 	longestSilence = 60 * second
 )
+
+// answers is what is known of the statuses of one service's copies.
+type answers struct {
+	// showsStatus says that one of them has had a status.
+	showsStatus bool
+	// unsure holds the pairs that wait for a status which they may never get. sweptAt is when room was last made in it.
+	unsure  map[*link]bool
+	sweptAt instant
+}
 
 // progress is what has landed on a copy, and has a stage still to go.
 type progress struct {
@@ -29,7 +40,7 @@ type progress struct {
 	originWent   bool
 }
 
-// stamp is a Moment in a quarter of its size: the latest time that it may be, negated unless it is exact. 0 is none.
+// stamp is a Moment in a quarter of the space: the latest time that it may be, negated unless it is exact. 0 is none.
 type stamp instant
 
 func stampOf(m Moment) stamp {
@@ -139,16 +150,54 @@ func (p pair) awaitAnswer(d delivery) {
 			return
 		}
 	}
-	most := mostWithoutStatus
-	if p.service().showsStatus {
-		most = mostOpen
+	if !p.owesStatus() && !p.mayAwaitAnswer(d.landed.latest()) {
+		return
 	}
-	waiting := p.inProgress()
-	if n := len(waiting.unanswered); n > 0 && d.landed.latest()-waiting.unanswered[n-1].landed.latest() > longestSilence && !p.owesStatus() {
-		waiting.unanswered = waiting.unanswered[:0] // they needed no answer
-	}
-	if len(waiting.unanswered) < most {
+	if waiting := p.inProgress(); len(waiting.unanswered) < mostOpen {
 		waiting.unanswered = append(waiting.unanswered, d)
+	}
+}
+
+// mayAwaitAnswer makes room for a change that may never be answered, and reports whether there is any.
+func (p pair) mayAwaitAnswer(now instant) bool {
+	s := &p.service().answers
+	if s.unsure[p.link] {
+		p.forgetIfSilent(now)
+		return true
+	}
+	if len(s.unsure) >= mostUnsure && now-s.sweptAt > second {
+		s.sweptAt = now
+		maps.DeleteFunc(s.unsure, func(l *link, _ bool) bool { return l.forgetIfSilent(now) })
+	}
+	if len(s.unsure) >= mostUnsure {
+		p.m.note(now, "unanswered "+p.service().Name, false, true, func() string {
+			return fmt.Sprintf("over %d of %s changed in %s with no status after it, so the stages provider and total leave some changes out", mostUnsure, p.m.Resource, p.service().Name)
+		})
+		return false
+	}
+	if s.unsure == nil {
+		s.unsure = map[*link]bool{}
+	}
+	s.unsure[p.link] = true
+	return true
+}
+
+// forgetIfSilent lets go of landed changes that seem to have needed no answer, and reports whether none is left.
+func (l *link) forgetIfSilent(now instant) bool {
+	if l.progress == nil || len(l.progress.unanswered) == 0 {
+		return true
+	}
+	if l.progress.shown || now-l.progress.unanswered[len(l.progress.unanswered)-1].landed.latest() <= longestSilence {
+		return false
+	}
+	l.progress.unanswered = nil
+	l.dropIdleProgress()
+	return true
+}
+
+func (l *link) dropIdleProgress() {
+	if w := l.progress; len(w.unanswered) == 0 && w.beforePickup.start == 0 && w.deleteLanded == 0 && !w.originWent {
+		l.progress = nil
 	}
 }
 
@@ -205,13 +254,13 @@ var observedGeneration = path(0).child("status").child("observedGeneration")
 
 // owesStatus reports whether the provider is sure to answer. Many a change leaves a healthy object's status as it is.
 func (p pair) owesStatus() bool {
-	return p.service().showsStatus && (len(p.copy.up) == 0 || p.copy.up.get(observedGeneration) != absent)
+	return p.service().answers.showsStatus && (len(p.copy.up) == 0 || p.copy.up.get(observedGeneration) != absent)
 }
 
 // reviewStages shows that a provider owes a status once that has lasted for the grace, and lets go of what can no longer end.
 func (p pair) reviewStages(at instant) {
 	if len(p.copy.up) > 0 {
-		p.service().showsStatus = true
+		p.service().answers.showsStatus = true
 	}
 	if p.progress == nil {
 		return
@@ -236,9 +285,10 @@ func (p pair) reviewStages(at instant) {
 		waiting.beforePickup = delivery{}
 	}
 	waiting.originWent = waiting.originWent && p.down.has(event.Delete)
-	if len(waiting.unanswered) == 0 && waiting.beforePickup.start == 0 && waiting.deleteLanded == 0 && !waiting.originWent {
-		p.progress = nil
+	if len(waiting.unanswered) == 0 {
+		delete(p.service().answers.unsure, p.link)
 	}
+	p.dropIdleProgress()
 }
 
 // forgetStages lets go of all that is in progress, as the pair is no longer watched.

@@ -227,3 +227,27 @@ func TestStagesAreTheDelaysThatWerePlayed(t *testing.T) {
 		}
 	}
 }
+
+func TestObjectsThatGetNoAnswerMakeRoomAfterAMinute(t *testing.T) {
+	r := newRig(t, agenttest.PublishedResource("")).listEmpty()
+	create := func(name string, answered bool) {
+		named := func(w agenttest.Widget) agenttest.Widget { w.Name = name; return w }
+		r.kcp(named(size1))
+		r.after(1).copy(named(size1))
+		if answered {
+			r.after(200).copy(named(status(`"n":1`)))
+			r.after(100).kcp(named(status(`"n":1`)))
+		}
+	}
+	for i := range 2049 {
+		create(strconv.Itoa(i), false)
+	}
+	if notes := view.Stages.Table(r.snapshot, view.Query{}).Notes; !strings.Contains(strings.Join(notes, " "), "over 2048 of widgets") {
+		t.Errorf("the notes are %q", notes)
+	}
+	r.after(61_000)
+	create("late", true)
+	if got := r.stages(); !strings.Contains(got, "provider 1×0.2") {
+		t.Errorf("got %s", got)
+	}
+}

@@ -177,12 +177,12 @@ func addStage(s *selection, r *stageRow, rec stageRecord) {
 }
 
 func postProcessStages(s *selection, table *format.Table) {
-	// The stage is the last of the naming columns. Ranked, it sorts in the order in which a change passes them.
+	// The stage is the last of the naming columns. Ranks sort from the highest, so the first stage gets that.
 	stageAt, sourceAt := format.Find(table.Columns, "stage"), format.Find(table.Columns, "source")
 	var counted [event.StageCount]bool
 	for _, row := range table.Rows {
 		stage, _ := event.StageNamed(row[stageAt].Text)
-		row[stageAt] = format.Ranked(stage.String(), float64(stage))
+		row[stageAt] = format.Ranked(stage.String(), -float64(stage))
 		counted[stage] = counted[stage] || table.Cell(row, "count").Number > 0
 		if row[sourceAt].Text != table.Rows[0][sourceAt].Text {
 			table.Columns[sourceAt].Show = format.Always
@@ -190,7 +190,7 @@ func postProcessStages(s *selection, table *format.Table) {
 	}
 	slices.SortStableFunc(table.Rows, func(a, b format.Row) int {
 		byNames := slices.CompareFunc(a[:stageAt], b[:stageAt], func(a, b format.Value) int { return cmp.Compare(a.Text, b.Text) })
-		return cmp.Or(byNames, cmp.Compare(a[stageAt].Number, b[stageAt].Number))
+		return cmp.Or(byNames, cmp.Compare(b[stageAt].Number, a[stageAt].Number))
 	})
 	switch {
 	case counted[event.StageCopy] && !counted[event.StageProvider] && len(s.gaps) == 0:
