@@ -42,7 +42,7 @@ func (b bucket) stage() event.Stage { return event.Stage(b >> stageShift) } //no
 func (b bucket) untimed() bool { return b&untimedBit != 0 }
 
 func (b bucket) seconds() float64 {
-	return math.Round(bucketScale.Value(int(b&timeBits)-oneSecond)*1e6) / 1e6
+	return math.Round(bucketScale.Value(int(b&timeBits)-oneSecond)*1e8) / 1e8
 }
 
 type bucketCount struct {
