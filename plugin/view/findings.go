@@ -83,6 +83,9 @@ var Findings = define(spec[rankedFinding, rankedFinding]{
 
 func postProcessFindings(s *selection, table *format.Table) {
 	table.Exhaustive = s.Answered()
+	if !s.Answered(event.AreaSync) && !s.ReadsServe(s.targets) && len(s.Histograms) == 0 {
+		s.noteGap("this input tells nothing of sync, so what is stuck is not known; that comes from a cluster, a recording or a syncer's log")
+	}
 	for _, row := range table.Rows {
 		if code := table.Cell(row, "code").Text; code == "out-of-sight" || code == "kcp-only" {
 			s.gaps = append(s.gaps, monitor.Gap{Text: table.Cell(row, "finding").Text}) // so that no gate passes for want of a finding
