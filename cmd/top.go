@@ -18,7 +18,6 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor/latency"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/scrape"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/story"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/story/lookup"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/tui"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/view"
 )
@@ -122,14 +121,7 @@ func (o *topOptions) watch(ctx context.Context) (err error) {
 			clusters.Demand.Widen()
 		}
 	}
-	finder := finderOf(r.Session)
-	screen.Explain = func(ref story.Ref) (story.Story, error) {
-		evidence, err := finder.Find(r.ctx, lookup.Query{Ref: ref})
-		if err != nil {
-			return story.Story{}, err
-		}
-		return tell(evidence, r.monitor, log), nil
-	}
+	screen.Explain = r.explainer(log)
 	screen.Background = func(ctx context.Context) error { return r.awaitReady(ctx, longestLook) }
 	return cmp.Or(tui.Run(r.ctx, screen), r.stop(false))
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/live"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor/latency"
@@ -91,6 +92,26 @@ func (o *whyOptions) lookUp(ctx context.Context, query lookup.Query) (told story
 		told = tell(evidence, r.monitor, log)
 	}
 	return told, cmp.Or(r.cutShort(), err, r.stop(false))
+}
+
+// explainer returns the function that reads the story of an object which the run has seen.
+func (r *run) explainer(log *story.Log) func(story.Ref) (story.Story, error) {
+	finder := finderOf(r.Session)
+	return func(ref story.Ref) (story.Story, error) {
+		r.monitor.Read(func(s *monitor.Snapshot) {
+			for _, w := range s.Sync.Workspaces {
+				if w.Name() == ref.Workspace && !w.Gone && event.IsClusterID(w.Cluster) {
+					ref.Workspace = w.Cluster // an export's virtual workspace takes no path
+					return
+				}
+			}
+		})
+		evidence, err := finder.Find(r.ctx, lookup.Query{Ref: ref})
+		if err != nil {
+			return story.Story{}, err
+		}
+		return tell(evidence, r.monitor, log), nil
+	}
 }
 
 // tell joins an object's evidence with what a run has seen of the agent.

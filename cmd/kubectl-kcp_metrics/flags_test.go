@@ -85,6 +85,33 @@ var flagCases = []flagCase{
 	{"dump,record,compare,doctor", "--no-headers -o=json", "--no-headers has no effect on -o json"},
 	{tableCommands, "--fail-if=pending>=0", "gate failed"},
 
+	{"why", "--service-context=service2", "service2 was asked"},
+	{"why", "--host-context=misspelt", `no context "misspelt"`},
+	{"why", "--export=root:elsewhere:x", "/clusters/root:elsewhere/"},
+	{"why", "--target=chosen=SERVICE/more", "chosen"},
+	{"why", "--shard-context=typo=service2", "no shard of that name"},
+	{"why", "--trust-host=SERVICE --target=SERVICE/more", "/more with kcp's token"},
+	{"why", "--context=misspelt", `no context "misspelt"`},
+	{"why", "--namespace=chosen --service-context=service2", "/namespaces/chosen/pods"},
+	{"why", "--workspace=root:chosen widget/a", "/clusters/root:chosen/apis"},
+	{"why", "--from=testdata/version2.kcpm widget/none", "at the end of this input"},
+	{"why", "--demo widget/none", "at the end of this input"},
+	{"why", "--output=yaml", "tables:"},
+	{"why", "--output=csv widget/a", "for one object, use table, json or yaml"},
+	{"why", "--for=1s widget/a", "--for has no effect on one object"},
+	{"why", "--interval=1s widget/a", "--interval has no effect on one object"},
+	{"why", "--target=SERVICE/more widget/a", "--target has no effect on one object"},
+	{"why", "--by=op widget/a", "--by has no effect on one object"},
+	{"why", "--sort-by=op widget/a", "--sort-by has no effect on one object"},
+	{"why", "--match=x widget/a", "--match has no effect on one object"},
+	{"why", "--all-namespaces widget/a", "--all-namespaces has no effect on one object"},
+	{"why", "--latency-metric=x widget/a", "--latency-metric has no effect on one object"},
+	{"why", "--workspace-label=x widget/a", "--workspace-label has no effect on one object"},
+	{"why", "--no-headers widget/a", "--no-headers has no effect on one object"},
+	{"why", "--fail-if=pending>0 widget/a", "--fail-if has no effect on one object"},
+	{liveCommands + ",why", "--agent-log=testdata/misspelt.log", "--agent-log: "},
+	{"top,dump,why", "--agent-log=OLD --demo", "--agent-log is for a cluster"},
+
 	{"top", "--window=7m", "window 7m"},
 	{"top", "--record=OLD", "exists; choose another name"},
 	{"top", "--force", "--force has no effect without --record"},
@@ -139,7 +166,7 @@ func runWithFlags(t *testing.T, command, flags string) func() string {
 		"record": {old + ".new", "--for=0"}, "compare": {"testdata/version2.kcpm", "testdata/version2.kcpm"}, "serve": {"--listen=127.0.0.1:0"},
 	}[command])
 	switch {
-	case command == "dump" && !strings.Contains(flags, "--demo") && !strings.Contains(flags, "--from"):
+	case (command == "dump" || command == "why") && !regexp.MustCompile(`--demo|--from| widget/`).MatchString(flags):
 		args = append(args, "--for=0")
 	case command == "record" && flags == "--force":
 		args[1] = old

@@ -84,7 +84,12 @@ func wrap(text string, width int) string {
 
 // Marshal returns the story as "json" or "yaml".
 func (s Story) Marshal(output string) ([]byte, error) {
-	quoted := json.MarshalFunc(func(text string) ([]byte, error) { return format.AppendQuoted(nil, text), nil })
+	quoted := json.MarshalFunc(func(text string) ([]byte, error) {
+		if output == "yaml" {
+			text = format.Clean(text) // the library would undo some of JSON's escapes
+		}
+		return format.AppendQuoted(nil, text), nil
+	})
 	text, err := json.Marshal(s, json.WithMarshalers(quoted), jsontext.PreserveRawStrings(true), jsontext.AllowInvalidUTF8(true), jsontext.WithIndent("  "))
 	if err != nil {
 		return nil, fmt.Errorf("cannot write the story: %w", err)

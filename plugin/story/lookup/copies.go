@@ -122,7 +122,7 @@ func (s *search) copiesNamed(ctx context.Context, p syncer.Publication, name str
 		return nil
 	}
 	answer, _ := kube.Collection{Endpoint: server, Path: resource.Path, Labels: p.Marks.PairingLabel, Fields: named(name)}.Select(ctx)
-	return answer.Objects
+	return slices.DeleteFunc(answer.Objects, func(o gjson.Result) bool { return o.Get("metadata.name").Str != name })
 }
 
 func named(name string) string { return fields.OneTermEqualSelector("metadata.name", name).String() }

@@ -54,15 +54,23 @@ func workspaceAt(ctx context.Context, all kube.Endpoint, export kcp.Export, ref 
 			}
 		}
 	}
-	for _, cluster := range clusters[:min(len(clusters), mostCandidates)] {
-		workspace := all
-		workspace.URL = strings.TrimSuffix(all.URL, "*") + cluster
-		bindings, _ := kcp.ListBindings(ctx, workspace) // as above
-		if len(bindings) > 0 && (cluster == ref.Workspace || bindings[0].Metadata.Annotations[kcp.PathAnnotation] == ref.Workspace) {
-			return workspace, true
-		}
+	clusters = clusters[:min(len(clusters), mostCandidates)]
+	found := make(chan kube.Endpoint, len(clusters))
+	var requests sync.WaitGroup
+	for _, cluster := range clusters {
+		requests.Go(func() {
+			workspace := all
+			workspace.URL = strings.TrimSuffix(all.URL, "*") + cluster
+			bindings, _ := kcp.ListBindings(ctx, workspace) // as above
+			if len(bindings) > 0 && (cluster == ref.Workspace || bindings[0].Metadata.Annotations[kcp.PathAnnotation] == ref.Workspace) {
+				found <- workspace
+			}
+		})
 	}
-	return kube.Endpoint{}, false
+	requests.Wait()
+	close(found)
+	workspace, isFound := <-found
+	return workspace, isFound
 }
 
 // exports finds the exports as a live run does, and stops there.

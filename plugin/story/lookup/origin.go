@@ -24,15 +24,19 @@ import (
 // inKCP reads the evidence for an object that is named as in kcp.
 func (s *search) inKCP(ctx context.Context, ref story.Ref) (*story.Evidence, error) {
 	e, err := s.read(ctx, s.KCP.Workspace(ref.Workspace), ref)
-	if err == nil || source.Explain(err).Denied == nil {
-		return e, err
+	if err == nil {
+		e.Server = source.WithoutLogin(s.KCP.Workspace(e.Workspace).URL) // by its path, if that has been found
+		return e, nil
+	}
+	if source.Explain(err).Denied == nil {
+		return nil, err
 	}
 	// A provider has no rights in its tenants' workspaces, and sees their objects through its export.
 	if workspace, found := s.throughExport(ctx, ref); found {
 		return s.read(ctx, workspace, ref)
 	}
 	return nil, &source.Error{State: event.Forbidden, Cause: err, Detail: source.Explain(err).Denied.Problem +
-		", or there is no such workspace, and no export in sight shows the object; check --workspace and --export"}
+		", or there is no such workspace, and no export in sight shows the object; check --export, or give --workspace the logical cluster's id"}
 }
 
 // read gathers the evidence, given a way into the object's workspace.
@@ -44,7 +48,7 @@ func (s *search) read(ctx context.Context, workspace kube.Endpoint, ref story.Re
 	resource, err := kube.ResolveName(ctx, workspace, ref.Resource)
 	requests.Wait()
 	if source.Is(err, event.Absent) {
-		return nil, source.Absent("workspace %s has no resource %q; check --workspace, and for a copy's name give --service-context", ref.Workspace, ref.Resource)
+		return nil, s.noResource(ref, bindingsErr)
 	} else if err != nil {
 		return nil, err
 	}
@@ -75,6 +79,19 @@ func (s *search) read(ctx context.Context, workspace kube.Endpoint, ref story.Re
 	}
 	e.At = time.Now()
 	return e, nil
+}
+
+// noResource explains a resource that a workspace does not serve. Every workspace serves APIBindings.
+func (s *search) noResource(ref story.Ref, bindingsErr error) error {
+	switch {
+	case source.Is(bindingsErr, event.Absent):
+		return source.Absent("there is no workspace %s, or context %q is not kcp; check --workspace and --context", ref.Workspace, s.KCP.Name())
+	case bindingsErr != nil:
+		return source.Absent("there is no workspace %s, or it has no resource %q; check --workspace", ref.Workspace, ref.Resource)
+	case len(s.Services) == 0:
+		return source.Absent("workspace %s has no resource %q; check --workspace, or for a copy's name add --service-context", ref.Workspace, ref.Resource)
+	}
+	return source.Absent("workspace %s has no resource %q, and no copy is called %s; check --workspace", ref.Workspace, ref.Resource, ref.Name)
 }
 
 // findSyncer finds the export that brings the resource, the syncer that serves that, and what the service clusters publish of it.
@@ -112,13 +129,13 @@ func (s *search) readExport(ctx context.Context, e *story.Evidence, b kcp.Bindin
 
 // readOrigin reads the object at the version that is synced.
 func readOrigin(ctx context.Context, workspace kube.Endpoint, e *story.Evidence, resource kube.Resource) error {
-	kind, err := e.Synced.Origins.Kind(ctx)
+	kind, err := e.Synced.Origins.Kind(ctx) // if the service cluster does not tell, reading its copies fails too
 	if err == nil && kind.Version != "" && kind.Version != resource.Version && !e.Export.Unserved {
 		resource, err = kube.Resolve(ctx, workspace, kind)
 		if err != nil {
 			return err
 		}
-	} // if the service cluster does not tell the version, reading its copies fails too
+	}
 	e.HasStatus = resource.HasStatus
 	e.Origin, err = kube.Collection{Endpoint: workspace, Path: resource.PathIn(e.Namespace)}.Get(ctx, e.Name)
 	if err == nil {
