@@ -38,7 +38,10 @@ func clean(text string, keepValues bool) string {
 	if !keepValues {
 		text = maskValues(objectDump.ReplaceAllString(text, " "+masked))
 	}
-	text = credential.ReplaceAllString(text, "$1$2$3"+masked+"$4")
+	// The pattern is slow, and most errors have nothing that it could match.
+	if strings.ContainsAny(text, "=@") || strings.Contains(text, "eyJ") || strings.Contains(strings.ToLower(text), "bearer ") {
+		text = credential.ReplaceAllString(text, "$1$2$3"+masked+"$4")
+	}
 	text = strings.Join(strings.Fields(text), " ")
 	if len(text) > longestError {
 		text = text[:longestError] + "…"

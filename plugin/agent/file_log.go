@@ -21,7 +21,7 @@ import (
 
 const (
 	// mostBytes is how much of a file's end is read, at the start and whenever the reader falls further behind.
-	mostBytes = 8 << 20
+	mostBytes = 4 << 20
 	// longestLine is the most bytes of a line that are kept.
 	longestLine = 1 << 20
 	checkEvery  = 200 * time.Millisecond
@@ -175,6 +175,9 @@ func (f *fileLog) take(text string) {
 		line, ok = f.Syncer.Process.ParseLine(text)
 	}
 	f.sawOwn = f.sawOwn || ok && line.Own
+	if line.Started && !line.At.IsZero() && line.At.Before(f.Clock.Now()) {
+		f.Sink(line.At.Truncate(time.Microsecond), event.AgentStarted{})
+	}
 	if line.Failure != nil && !line.At.IsZero() {
 		f.emitError(line.At, 0, *line.Failure)
 	}

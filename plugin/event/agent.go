@@ -15,6 +15,9 @@ type AgentError struct {
 	Routine bool `json:"routine,omitempty"`
 }
 
+// AgentStarted says that a log in a file shows an agent starting its controllers. With leader election, only the leader does.
+type AgentStarted struct{}
+
 // Agent tells how the syncer's instance that serves a followed export runs in one service cluster.
 // It replaces the earlier one with the same Service and Name. Its times are by the run's clock.
 type Agent struct {
@@ -75,6 +78,7 @@ type Disabled struct {
 // No view but findings remarks on its health.
 func (h Health) OnlyExplains() bool { return h.Optional && h.Helper && h.Configuration && !h.Warnings }
 
-func (AgentError) event() {}
-func (Agent) event()      {}
-func (Disabled) event()   {}
+func (AgentError) event()   {}
+func (AgentStarted) event() {}
+func (Agent) event()        {}
+func (Disabled) event()     {}

@@ -27,6 +27,8 @@ type Agents struct {
 	Disabled map[string][]string
 	// WatchedSince is when the first source of sync latency answered. No landing was seen before that.
 	WatchedSince time.Time
+	// Started is when a log last showed an agent starting its controllers.
+	Started time.Time
 	// landed and failed hold, by service, when a change last landed and when a pass last failed.
 	landed, failed map[string]time.Time
 }
@@ -94,6 +96,8 @@ func (a *Agents) apply(at time.Time, e event.Event, changes *latency.Store) {
 		if a.WatchedSince.IsZero() && e.Area == event.AreaSync && e.State == event.OK && !e.Helper && !e.Optional {
 			a.WatchedSince = at
 		}
+	case event.AgentStarted:
+		a.Started = later(a.Started, at)
 	case event.Disabled:
 		a.Disabled[e.Resource] = e.Publications
 	case event.AgentError:

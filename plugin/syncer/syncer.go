@@ -53,6 +53,8 @@ type LogLine struct {
 	At time.Time
 	// Own says that no other program would write it.
 	Own bool
+	// Started says that it tells of the start of a controller, which a standby does not run.
+	Started bool
 	// Failure is set if it tells of a failed pass. Its text may be long, and hold field values.
 	Failure *event.AgentError
 }

@@ -86,6 +86,11 @@ func (a agentState) runsWithoutLease() bool {
 		return slices.ContainsFunc(a.Pods, func(p event.AgentPod) bool { return !p.ElectsLeader && p.Problem == "" }) ||
 			!slices.ContainsFunc(a.Pods, func(p event.AgentPod) bool { return p.ElectsLeader })
 	}
+	// A leader starts its controllers within one period of renewal, and the Lease's time is in whole seconds.
+	const sinceRenewal = 4 * time.Second
+	if len(a.selection.Agents.All) == 1 && a.selection.Agents.Started.After(a.lease.LastRenewed.Add(sinceRenewal)) {
+		return true
+	}
 	return a.lastPass().After(a.lease.LastRenewed.Add(longestElection/2)) ||
 		a.isOnlyAgent() && slices.ContainsFunc(a.scraped, func(t *series.Target) bool { return t.Families[leaderStatus] == nil })
 }

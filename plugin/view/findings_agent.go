@@ -75,7 +75,8 @@ func (a agentState) stopped() (finding, bool) {
 		f.code, f.evidence = "agent-down", a.describeLease()
 		f.text = fmt.Sprintf("%s is down%s: it has stopped renewing its Lease", a.title(), a.sinceWhen(a.lease.LastRenewed))
 		if len(a.Pods) == 0 {
-			f.next += "; if it now runs without leader election, delete the Lease"
+			f.evidence += "; an agent that has since been started without leader election leaves the same trace"
+			f.next += "; if it does run, delete the Lease, or give its /metrics with --target"
 		}
 	case expired:
 		f.code, f.evidence = "agent-no-leader", a.describeLease()+", although "+strings.Join(lives, " and ")

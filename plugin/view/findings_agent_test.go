@@ -55,6 +55,8 @@ func TestAgentFindings(t *testing.T) {
 		"an old Lease, by its pod":    {[]step{agent(event.LeaseExpired, event.AgentPod{Name: "p"})}, ""},
 		"an old Lease, by a landing":  {[]step{agent(event.LeaseExpired), lands(80)}, ""},
 		"an old Lease, by /metrics":   {[]step{agent(event.LeaseExpired), metrics("go_goroutines 1\n")}, ""},
+		"an old Lease, by its log":    {[]step{agent(event.LeaseExpired), emit(20, event.AgentStarted{})}, "info agent-unseen"},
+		"dead soon after its start":   {[]step{agent(event.LeaseExpired), emit(11, event.AgentStarted{})}, "fail agent-down"},
 		"stuck":                       {[]step{agent(event.LeaseRenewed), lands(40), waits}, "fail agent-not-syncing"},
 		"busy":                        {[]step{agent(event.LeaseRenewed), waits, lands(99)}, ""},
 		"a short look":                {[]step{agent(event.LeaseRenewed), waits, func(r *watchedRun) { r.Agents.WatchedSince = second(99) }}, "warn agent-not-syncing"},

@@ -77,6 +77,7 @@ var kinds = []kind{
 	kindOf[event.Inventory[event.Node]]("nodes"),
 	kindOf[event.Inventory[event.Namespace]]("namespaces"),
 	kindOf[event.Agent]("agent"),
+	kindOf[event.AgentStarted]("agent_started"),
 	kindOf[event.Disabled]("disabled"),
 	kindOf[event.AgentError]("agent_error"),
 	kindOf[event.End]("end"),

@@ -16,6 +16,7 @@ import (
 const (
 	syncController = "syncagent-sync"
 	failedPass     = "Reconciler error"
+	started        = "Starting workers"
 	// zapTime is zap's ISO 8601, whose zone has no colon.
 	zapTime = "2006-01-02T15:04:05.999999999Z0700"
 )
@@ -42,8 +43,8 @@ func parseLine(text string) (line syncer.LogLine, ok bool) {
 	}
 	line.At, _ = time.Parse(zapTime, stamp) // zero if there is none
 	line.Own = strings.Contains(text, "syncagent")
-	if strings.Contains(message, failedPass) && strings.HasPrefix(gjson.Get(fields, "controller").Str, syncController) &&
-		!strings.HasPrefix(gjson.Get(fields, "controller").Str, syncController+"manager") {
+	line.Started = line.Own && strings.Contains(message, started)
+	if strings.Contains(message, failedPass) && gjson.Get(fields, "controller").Str == syncController {
 		if cause := gjson.Get(fields, "error").Str; cause != "" {
 			line.Failure = failureOf(cause)
 		}
