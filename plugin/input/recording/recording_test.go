@@ -6,6 +6,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"os"
+	"reflect"
 	"slices"
 	"syscall"
 	"testing"
@@ -68,7 +69,7 @@ func read(t *testing.T, file []byte) (times []time.Time, events []event.Event, e
 func TestEventsComeBackAsTheyWent(t *testing.T) {
 	times, events := randomEvents(rand.New(rand.NewPCG(3, 3)), 3000)
 	gotTimes, got, err := read(t, write(t, times, events))
-	if err != nil || !slices.Equal(got, events) || !slices.EqualFunc(gotTimes, times, time.Time.Equal) {
+	if err != nil || !reflect.DeepEqual(got, events) || !slices.EqualFunc(gotTimes, times, time.Time.Equal) {
 		t.Errorf("%d of %d events came back, with error %v", len(got), len(events), err)
 	}
 }
@@ -82,7 +83,7 @@ func TestACutAnywhereOpensUpToThere(t *testing.T) {
 			t.Fatalf("cut at %d: %v", length, err)
 		}
 		kept := len(got) - 2
-		if note, _ := got[kept].(event.Note); !note.Gap || !slices.Equal(got[:kept], events[:kept]) || kept < most {
+		if note, _ := got[kept].(event.Note); !note.Gap || kept > 0 && !reflect.DeepEqual(got[:kept], events[:kept]) || kept < most {
 			t.Fatalf("cut at %d: got %v", length, got)
 		}
 		most = kept

@@ -37,7 +37,7 @@ func bucketOf(stage event.Stage, seconds float64, untimed bool) bucket {
 	return b
 }
 
-func (b bucket) stage() event.Stage { return event.Stage(b >> stageShift) } //nolint:gosec // 3 bits
+func (b bucket) stage() event.Stage { return event.Stage(b >> stageShift) }
 
 func (b bucket) untimed() bool { return b&untimedBit != 0 }
 
