@@ -47,6 +47,8 @@ type Export struct {
 	Unserved bool
 	// UnacceptedClaims holds the resources that the export claims and the binding has not accepted, as PLURAL.GROUP.
 	UnacceptedClaims []string
+	// WritesEvents says that the binding has accepted the claim through which the syncer writes Events.
+	WritesEvents bool
 	// Err is why the binding or the export could not be read.
 	Err error
 }

@@ -79,7 +79,9 @@ func layOut(entries []Entry, width int) string {
 // wrap breaks lines at spaces. The library would also break at hyphens, which names and flags are full of.
 func wrap(text string, width int) string {
 	const standIn = "\ufffd" // format.Clean leaves none
-	return strings.ReplaceAll(ansi.Wrap(strings.ReplaceAll(text, "-", standIn), max(20, width), ""), standIn, "-")
+	width = max(20, width)
+	wrapped := ansi.Wrap(strings.ReplaceAll(text, "-", standIn), width, "")
+	return strings.ReplaceAll(ansi.Hardwrap(wrapped, width, true), standIn, "-") // Wrap lets a long word overflow after leading spaces
 }
 
 // Marshal returns the story as "json" or "yaml".

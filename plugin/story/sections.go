@@ -145,8 +145,8 @@ func (c *comparison) unseen() (entries []Entry) {
 	add("its export", c.Export.Err)
 	add("its namespace", c.NamespaceErr)
 	add("Events", c.EventsErr)
-	if c.EventsErr == nil && !c.seesWarnings() {
-		entries = append(entries, Entry{Name: "Events", Text: "the agent can write none, as the APIBinding " + c.Export.Binding + " has not accepted the claim of events"})
+	if c.Export.Binding != "" && !c.Export.Unserved && !c.Export.WritesEvents {
+		entries = append(entries, Entry{Name: "Events", Text: "the agent can write none, as the APIBinding " + c.Export.Binding + " has accepted no claim of events"})
 	}
 	for _, s := range c.Services {
 		add(s.Name, s.Err)

@@ -129,7 +129,7 @@ func (c *comparison) explainWait(v *Verdict, isRecent bool) {
 
 // seesWarnings reports whether the agent's failed passes would show as Events.
 func (c *comparison) seesWarnings() bool {
-	return c.EventsErr == nil && !slices.Contains(c.Export.UnacceptedClaims, event.EventsClaim)
+	return c.EventsErr == nil && c.Export.WritesEvents
 }
 
 // heldCopies tells of each copy that is being deleted.

@@ -122,7 +122,7 @@ func (s *search) readExport(ctx context.Context, e *story.Evidence, b kcp.Bindin
 	ref := b.Export()
 	ref.Workspace = cmp.Or(ref.Workspace, e.Workspace)
 	meta, err := s.KCP.ExportMeta(ctx, ref)
-	e.Export = story.Export{Name: ref.String(), Binding: b.Metadata.Name, UnacceptedClaims: b.Unaccepted(), Err: err}
+	e.Export = story.Export{Name: ref.String(), Binding: b.Metadata.Name, UnacceptedClaims: b.Unaccepted(), WritesEvents: b.Accepts(event.EventsClaim), Err: err}
 	e.Syncer, e.Export.Agent = s.syncerOf(meta)
 	e.Export.Unserved = err == nil && e.Export.Agent == "" && !slices.Contains(s.Exports, ref)
 }
