@@ -104,7 +104,7 @@ func (c *comparison) amiss() Verdict {
 	case worst.is(terminating):
 		return c.beingDeleted()
 	case worst.op == event.Create && len(held) > 0:
-		v.Causes, v.Next = append(held, "a new copy can be made only once that one has gone"), finalizerAdvice
+		v.Causes, v.Next = slices.Concat(held, []string{"a new copy can be made only once that one has gone"}), finalizerAdvice
 	case worst.is(Pending):
 		c.explainWait(&v, worst.age < underWay && !worst.LowerBound)
 	}

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"sync"
 
-	"k8s.io/apimachinery/pkg/api/validation/path"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kcp"
@@ -52,9 +52,9 @@ func (q Query) Validate() error {
 	switch {
 	case resource == "secret" || resource == "secrets":
 		return errSecret
-	case resource == "" || q.Name == "" || path.IsValidPathSegmentName(q.Name) != nil:
+	case resource == "" || q.Name == "" || content.IsPathSegmentName(q.Name) != nil:
 		return fmt.Errorf("%q is not RESOURCE/NAME, as in widget/blue", q.Resource+"/"+q.Name)
-	case path.IsValidPathSegmentName(q.Namespace) != nil:
+	case content.IsPathSegmentName(q.Namespace) != nil:
 		return fmt.Errorf("-n %q is no namespace", q.Namespace)
 	case !workspacePattern.MatchString(q.Workspace):
 		return fmt.Errorf("--workspace %q is neither a path, as root:acme:web, nor a logical cluster's id", q.Workspace)
