@@ -127,7 +127,7 @@ func TestSaturatedWorkers(t *testing.T) {
 		want           string
 	}{
 		"the client's limit": {saturated, fast, 3, "warn workers-saturated: api-syncagent's workers are saturated while its CPU is idle and both API servers are fast; " +
-			"the likely cause is client-go's default limit of 5 requests a second for each workspace | 4.0 workers were busy on average over 10s"},
+			"the likely cause is client-go's default limit of 5 requests a second for each workspace | about 4 workers were busy on average over 10s"},
 		"an unseen server":        {saturated, "", 3, "or an API server that was not measured"},
 		"a busy CPU":              {agent(9, 40, 1), fast, 3, "its CPU is busy"},
 		"a CPU limit of 200m":     {agent(2, 40, 1), fast, 3, "a low CPU limit"},

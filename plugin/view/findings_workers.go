@@ -78,7 +78,7 @@ func saturatedWorkers(s *selection) (found []finding) {
 
 func saturation(s *selection, agent *series.Target, pool workerPool, changes *agentChanges) finding {
 	text := "api-syncagent's workers are saturated"
-	evidence := []string{fmt.Sprintf("%.1f workers were busy on average over %s, and a resource has %.0f; a pass took %s; changes waited up to %s", pool.busy,
+	evidence := []string{fmt.Sprintf("about %.0f workers were busy on average over %s, and a resource has %.0f; a pass took %s; changes waited up to %s", pool.busy,
 		format.Seconds.Format(agent.Measured(s.since)), pool.size, format.Seconds.Format(pool.meanPass), format.Seconds.Format(changes.longestWait()))}
 	if resources := len(changes.resources); pool.busy < saturatedShare*pool.size*float64(resources) {
 		text = "api-syncagent's workers for a resource are likely saturated"
@@ -199,7 +199,10 @@ func agentNotScraped(s *selection) []finding {
 	if slices.ContainsFunc(s.components(), func(c component) bool { return c.kind == event.APISyncAgent }) {
 		return nil
 	}
-	wait := s.changesOf("").longestWait()
+	wait := 0.0
+	for _, load := range s.loads() {
+		wait = max(wait, load.Slowest) // of those that landed, as a change that is stuck does not wait for a worker
+	}
 	if wait <= slowAfter {
 		return nil
 	}

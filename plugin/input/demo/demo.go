@@ -1,4 +1,5 @@
-// Package demo embeds a recording of a real run: kcp and api-syncagent under uneven load, with a stall.
+// Package demo embeds a recording of a real run: kcp and api-syncagent under uneven load, with a stall,
+// an update that the service cluster refuses, and a delete that a finalizer holds.
 package demo
 
 import (
