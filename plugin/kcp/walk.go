@@ -24,17 +24,6 @@ const (
 	searchAgain = 30 * time.Second
 )
 
-type workspace struct {
-	kube.Object
-	Spec struct {
-		Cluster string    `json:"cluster"`
-		Mount   *struct{} `json:"mount"`
-	} `json:"spec"`
-	Status struct {
-		Phase string `json:"phase"`
-	} `json:"status"`
-}
-
 // walk is one search through the tree of workspaces.
 type walk struct {
 	*Exports
@@ -100,13 +89,13 @@ func (w *walk) visitTrees(ctx context.Context, tops ...string) {
 }
 
 func (w *walk) children(ctx context.Context, path string) []string {
-	children, err := kube.List[workspace](ctx, kube.Collection{Endpoint: w.KCP.Workspace(path), Path: "/apis/tenancy.kcp.io/v1alpha1/workspaces"})
+	children, err := kube.List[Workspace](ctx, kube.Collection{Endpoint: w.KCP.Workspace(path), Path: WorkspacesPath})
 	if !source.Is(err, event.Absent) { // not every type of workspace can have children
 		w.noteFailure(path, err)
 	}
 	var paths []string
 	for _, child := range children {
-		if child.Status.Phase == "Ready" && child.Spec.Mount == nil {
+		if child.Status.Phase == WorkspaceReady && child.Spec.Mount == nil {
 			paths = append(paths, path+":"+child.Metadata.Name)
 			w.Emit(event.Path{Cluster: child.Spec.Cluster, Path: paths[len(paths)-1]})
 		}
