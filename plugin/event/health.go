@@ -13,14 +13,19 @@ const (
 	AreaVolumes Area = "volumes"
 	AreaNodes   Area = "nodes"
 	AreaKarmada Area = "karmada"
+	// AreaLifecycle is for kcp's own Workspaces and APIBindings.
+	AreaLifecycle Area = "lifecycle"
 	// AreaAll is for what bears on every view, such as a recording that was cut short.
 	AreaAll Area = "all"
 )
 
 // Areas returns the areas that have sources.
 func Areas() []Area {
-	return []Area{AreaSync, AreaMetrics, AreaPods, AreaVolumes, AreaNodes, AreaKarmada}
+	return []Area{AreaSync, AreaLifecycle, AreaMetrics, AreaPods, AreaVolumes, AreaNodes, AreaKarmada}
 }
+
+// Watched reports whether the area's sources time changes by watching, and list again after a gap.
+func (a Area) Watched() bool { return a == AreaSync || a == AreaLifecycle }
 
 // State is how a source is doing.
 type State string
@@ -60,6 +65,8 @@ type Health struct {
 	Optional bool `json:"optional,omitempty"`
 	// Warnings says that it reads the Events that tell which objects on its shard are failing.
 	Warnings bool `json:"warnings,omitempty"`
+	// FindsExports says that it is a part of the search for exports, which tells the lifecycle area whose bindings to watch.
+	FindsExports bool `json:"finds_exports,omitzero"`
 	// Denied is the right that was missing.
 	Denied *Denial `json:"denied,omitempty"`
 
@@ -128,6 +135,8 @@ type Note struct {
 	Gap bool `json:"gap,omitempty"`
 	// Passing notes tell of the moment at which they are emitted, and so leave a window as samples do.
 	Passing bool `json:"passing,omitempty"`
+	// FindsExports is as in Health.
+	FindsExports bool `json:"finds_exports,omitzero"`
 }
 
 func (Health) event() {}

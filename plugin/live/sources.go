@@ -14,12 +14,13 @@ import (
 
 // sourcesOf gives each area's sources. It is the one list of them.
 var sourcesOf = map[event.Area]func(*Session, event.Area) []source.Source{
-	event.AreaSync:    (*Session).syncSources,
-	event.AreaMetrics: (*Session).metricsSources,
-	event.AreaPods:    inEachWorkloadCluster((*workload.Cluster).StartPods),
-	event.AreaVolumes: inEachWorkloadCluster((*workload.Cluster).StartVolumes),
-	event.AreaNodes:   inEachWorkloadCluster((*workload.Cluster).StartNodes),
-	event.AreaKarmada: inEachWorkloadCluster((*workload.Cluster).StartKarmada),
+	event.AreaSync:      (*Session).syncSources,
+	event.AreaLifecycle: func(*Session, event.Area) []source.Source { return nil },
+	event.AreaMetrics:   (*Session).metricsSources,
+	event.AreaPods:      inEachWorkloadCluster((*workload.Cluster).StartPods),
+	event.AreaVolumes:   inEachWorkloadCluster((*workload.Cluster).StartVolumes),
+	event.AreaNodes:     inEachWorkloadCluster((*workload.Cluster).StartNodes),
+	event.AreaKarmada:   inEachWorkloadCluster((*workload.Cluster).StartKarmada),
 }
 
 // Want starts the sources of the areas that are not running yet.

@@ -48,7 +48,7 @@ func (s *Snapshot) applyHealth(at time.Time, e event.Health) {
 		s.sources[k] = source
 	}
 	switch {
-	case e.State == event.Starting && source.Since.IsZero() && source.Answered && e.Area == event.AreaSync && at.Sub(source.goneAt) < time.Second:
+	case e.State == event.Starting && source.Since.IsZero() && source.Answered && e.Area.Watched() && at.Sub(source.goneAt) < time.Second:
 		// A watch that is stopped and started again at once misses what happens in between.
 		source.Since, source.Cause = source.goneAt, "what it watches was changed"
 	case e.State.Failing() && source.Since.IsZero():
@@ -64,7 +64,7 @@ func (s *Snapshot) applyHealth(at time.Time, e event.Health) {
 		return
 	}
 	source.goneAt = at
-	if e.Area != event.AreaSync && (s.forget || len(source.gaps) == 0 && !source.Answered) {
+	if !e.Area.Watched() && (s.forget || len(source.gaps) == 0 && !source.Answered) {
 		delete(s.sources, k)
 	}
 	// A component that has gone still counts towards the run's totals, so its series are kept.
@@ -98,6 +98,9 @@ func (s *Snapshot) Unobserved() func(shard string) bool {
 func (s *Snapshot) Uncertainty() float64 {
 	var kcp, service float64
 	for _, source := range s.sources {
+		if source.Area != event.AreaSync {
+			continue
+		}
 		if source.Shard != "" {
 			kcp = max(kcp, source.worstJitter)
 		} else {
@@ -105,6 +108,16 @@ func (s *Snapshot) Uncertainty() float64 {
 		}
 	}
 	return kcp + service // all of a round trip's jitter may lie on the way back
+}
+
+// LifecycleUncertainty is Uncertainty for the lifecycle area, where one watch sees both ends of a latency.
+func (s *Snapshot) LifecycleUncertainty() (seconds float64) {
+	for _, source := range s.sources {
+		if source.Area == event.AreaLifecycle {
+			seconds = max(seconds, source.worstJitter)
+		}
+	}
+	return seconds
 }
 
 // Sources returns the sources that are expected to answer, by name.
@@ -119,11 +132,16 @@ func (s *Snapshot) SourceOf(t event.Target) *SourceHealth { return s.sources[key
 // No area waits for the sources that only explain.
 func (s *Snapshot) Starting(areas ...event.Area) bool {
 	for _, source := range s.sources {
-		if source.State == event.Starting && (len(areas) == 0 || slices.Contains(areas, source.Area) && !source.OnlyExplains()) {
+		if source.State == event.Starting && (len(areas) == 0 || s.bearsOn(areas, source.Area, source.FindsExports) && !source.OnlyExplains()) {
 			return true
 		}
 	}
 	return false
+}
+
+// bearsOn reports whether a source or a note of one area matters to a reader of some areas.
+func (s *Snapshot) bearsOn(areas []event.Area, area event.Area, findsExports bool) bool {
+	return slices.Contains(areas, area) || findsExports && slices.Contains(areas, event.AreaLifecycle) && !s.Lifecycle.Sight.AllBindings
 }
 
 // Answered reports whether any source of the given areas, or any source, has given data.
@@ -137,11 +155,12 @@ func (s *Snapshot) Answered(areas ...event.Area) bool {
 }
 
 // Failure returns why no source has answered. It is nil if one has answered, or if none has failed.
-func (s *Snapshot) Failure() error {
-	if s.Answered() {
+// If areas are given, only their sources count.
+func (s *Snapshot) Failure(areas ...event.Area) error {
+	if s.Answered(areas...) {
 		return nil
 	}
-	sources := s.Sources()
+	sources := slices.DeleteFunc(s.Sources(), func(source *SourceHealth) bool { return len(areas) > 0 && !slices.Contains(areas, source.Area) })
 	requiredAnswered := slices.ContainsFunc(sources, func(source *SourceHealth) bool { return source.Answered && !source.Optional })
 	sources = slices.DeleteFunc(sources, func(source *SourceHealth) bool {
 		return source.State == event.OK || source.State == event.Starting || source.Optional && requiredAnswered || source.OnlyExplains()

@@ -20,6 +20,10 @@ type Gap struct {
 
 // Notes returns the notes for a view that reads these areas and targets from since on. Those about missing data are in gaps too.
 func (s *Snapshot) Notes(since time.Time, areas []event.Area, targets []*series.Target) (notes []string, gaps []Gap) {
+	// To a view of sync, Workspaces and APIBindings are a detail that many users have no right to. Its gates do without them.
+	isDetail := func(area event.Area) bool {
+		return area == event.AreaLifecycle && slices.Contains(areas, event.AreaSync)
+	}
 	// Sources that fail alike, as 500 kubelets may, share one note.
 	var texts []string
 	names, missing, longest := map[string][]string{}, map[string]bool{}, map[string]time.Duration{}
@@ -30,7 +34,7 @@ func (s *Snapshot) Notes(since time.Time, areas []event.Area, targets []*series.
 		if !slices.Contains(names[text], source.Name) {
 			names[text] = append(names[text], source.Name)
 		}
-		missing[text] = missing[text] || isGap && source.needed()
+		missing[text] = missing[text] || isGap && source.needed() && !isDetail(source.Area)
 	}
 	read := map[*SourceHealth]bool{}
 	for _, t := range targets {
@@ -42,7 +46,7 @@ func (s *Snapshot) Notes(since time.Time, areas []event.Area, targets []*series.
 			continue
 		}
 		// That something optional does not exist matters only when nothing else does.
-		if !read[source] && !slices.Contains(areas, source.Area) || source.Optional && source.State == event.Absent && answered {
+		if !read[source] && !s.bearsOn(areas, source.Area, source.FindsExports) || source.Optional && source.State == event.Absent && answered {
 			continue
 		}
 		if text := source.problem(since); text != "" {
@@ -64,9 +68,9 @@ func (s *Snapshot) Notes(since time.Time, areas []event.Area, targets []*series.
 		if note.Passing && note.at.Before(since) {
 			continue
 		}
-		if note.Area == event.AreaAll || slices.Contains(areas, note.Area) {
+		if note.Area == event.AreaAll || s.bearsOn(areas, note.Area, note.FindsExports) {
 			notes = append(notes, note.Text)
-			if note.Gap {
+			if note.Gap && !isDetail(note.Area) {
 				gaps = append(gaps, Gap{Text: note.Text})
 			}
 		}
@@ -77,7 +81,7 @@ func (s *Snapshot) Notes(since time.Time, areas []event.Area, targets []*series.
 // problem describes why the source is not being read, or returns "".
 func (s *SourceHealth) problem(since time.Time) string {
 	switch {
-	case s.State == event.Gone && s.Area == event.AreaSync && !s.Since.IsZero() && !s.goneAt.Before(since):
+	case s.State == event.Gone && s.Area.Watched() && !s.Since.IsZero() && !s.goneAt.Before(since):
 		return fmt.Sprintf("not seen from %s until it was taken away at %s: %s", event.TimeOfDay(s.Since), event.TimeOfDay(s.goneAt), s.Cause)
 	case s.State == event.Starting:
 		return strings.TrimSuffix("no answer yet: "+s.Detail, ": ")
@@ -100,7 +104,7 @@ func (s *SourceHealth) pastGaps(since time.Time) (text string, longest time.Dura
 	if len(gaps) > 1 {
 		text = fmt.Sprintf("%d gaps, the last %s", len(gaps), text)
 	}
-	if s.Area == event.AreaSync {
+	if s.Area.Watched() {
 		text += "; what changed meanwhile gives no sample"
 		for _, g := range gaps {
 			longest = max(longest, g.to.Sub(g.from), time.Microsecond)

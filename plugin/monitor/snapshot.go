@@ -8,6 +8,7 @@ import (
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor/latency"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor/lifecycle"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor/series"
 )
 
@@ -17,6 +18,7 @@ type Snapshot struct {
 	Start, Now time.Time
 	Labels     map[string]string
 	Sync       *latency.Store
+	Lifecycle  *lifecycle.Store
 	Histograms []event.Histogram
 	Clusters   map[string]*Cluster
 	Agents     Agents
@@ -51,7 +53,7 @@ type Cluster struct {
 // NewSnapshot returns the state before any event.
 func NewSnapshot(options latency.Options) *Snapshot {
 	return &Snapshot{
-		Labels: map[string]string{}, Sync: latency.NewStore(options), Clusters: map[string]*Cluster{},
+		Labels: map[string]string{}, Sync: latency.NewStore(options), Lifecycle: lifecycle.NewStore(options), Clusters: map[string]*Cluster{},
 		Retain: options.Retain, forget: options.Forget,
 		targets: map[key]*series.Target{}, sources: map[key]*SourceHealth{}, notes: map[key]datedNote{},
 	}
@@ -98,7 +100,10 @@ func (s *Snapshot) Apply(at time.Time, e event.Event) {
 		update(&s.cluster(e.Service).Nodes, e.Whole, e.Items, e.Removed)
 	case event.Inventory[event.Namespace]:
 		update(&s.cluster(e.Service).Namespaces, e.Whole, e.Items, e.Removed)
+	case event.Unsettled, event.Settled, event.LifecycleSight:
+		s.Lifecycle.Apply(at, e)
 	case event.Tick:
+		s.Lifecycle.Apply(at, e)
 		if s.forget {
 			s.forgetSources()
 		}

@@ -80,5 +80,8 @@ var kinds = []kind{
 	kindOf[event.AgentStarted]("agent_started"),
 	kindOf[event.Disabled]("disabled"),
 	kindOf[event.AgentError]("agent_error"),
+	kindOf[event.Unsettled]("unsettled"),
+	kindOf[event.Settled]("settled"),
+	kindOf[event.LifecycleSight]("lifecycle_sight"),
 	kindOf[event.End]("end"),
 }
