@@ -69,7 +69,7 @@ linters:
           deny:
             - {pkg: github.com/kcp-metrics, desc: the matcher only emits events}
         sources:
-          files: ['**/plugin/{agent,syncer,watch,scrape,workload,live,input}/**', '!$test']
+          files: ['**/plugin/{agent,syncer,watch,lifecycle,scrape,workload,live,input}/**', '!$test']
           deny:
             - {pkg: github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor, desc: sources only emit events}
             - {pkg: github.com/kcp-metrics/kubectl-kcp-metrics/plugin/view, desc: sources only emit events}

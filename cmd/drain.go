@@ -36,6 +36,11 @@ func (b backlog) count(s *monitor.Snapshot) (pending int) {
 			pending += c.Count()
 		}
 	}
+	for _, o := range s.Lifecycle.Unsettled {
+		if !o.Failing() && o.Since.After(b.began) && o.Within(b.workspace) {
+			pending++
+		}
+	}
 	return pending
 }
 
@@ -53,6 +58,6 @@ func (r *run) drain(ctx context.Context, b backlog, patience time.Duration) {
 		return s.Now.Sub(calmSince) >= drained
 	})
 	if pending > 0 && ctx.Err() == nil {
-		r.Emit(event.Note{Area: event.AreaSync, Key: "drain", Text: fmt.Sprintf("%d changes were still pending %s after the command; --drain waits longer", pending, patience)})
+		r.Emit(event.Note{Area: event.AreaAll, Key: "drain", Text: fmt.Sprintf("%d changes were still pending %s after the command; --drain waits longer", pending, patience)})
 	}
 }

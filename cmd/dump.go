@@ -132,7 +132,7 @@ func (o *dumpOptions) observe(ctx context.Context, m *monitor.Monitor) error {
 		err = r.look()
 	} else {
 		// The time counts from when the watches are in place. A slow target does not hold that up.
-		err = r.awaitReady(r.ctx, longestStart, event.AreaSync)
+		err = r.awaitReady(r.ctx, longestStart, event.AreaSync, event.AreaLifecycle)
 		finished = err == nil && o.wait(r)
 	}
 	interrupted := r.cutShort()

@@ -49,5 +49,5 @@ func progressLine(s *monitor.Snapshot, length time.Duration) string {
 	if length > 0 {
 		elapsed += " of " + length.String()
 	}
-	return fmt.Sprintf("observing, %s: %d workspaces, %d pending (Ctrl-C prints what there is)", elapsed, len(s.Sync.Workspaces), s.Sync.Pending())
+	return fmt.Sprintf("observing, %s: %d workspaces, %d pending (Ctrl-C prints what there is)", elapsed, len(s.Sync.Workspaces), s.Sync.Pending()+s.Lifecycle.Pending())
 }

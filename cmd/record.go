@@ -17,6 +17,7 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor/latency"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/scrape"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/view"
 )
 
 type recordOptions struct {
@@ -51,7 +52,7 @@ func newRecord(g *globals) *cobra.Command {
 	f := c.Flags()
 	f.DurationVar(&o.length, "for", 0, "stop after this long; 0 takes one look")
 	f.DurationVar(&o.drain, "drain", time.Minute, "how long to wait for the backlog after COMMAND")
-	f.StringSliceVar(&o.viewNames, "views", nil, "`VIEWS` to print, and to record beside sync, objects, components, api and controllers")
+	f.StringSliceVar(&o.viewNames, "views", nil, "`VIEWS` to print, and to record beside sync, objects, lifecycle, components, api and controllers")
 	f.StringToStringVar(&o.labels, "label", nil, "a `KEY=VALUE` to keep with the run; repeatable")
 	f.BoolVar(&o.force, "force", false, "overwrite FILE")
 	f.Lookup("label").DefValue = ""
@@ -80,6 +81,7 @@ func (o *recordOptions) complete(c *cobra.Command) error {
 	if err := o.completeGates(false); err != nil {
 		return err
 	}
+	o.offersLifecycle = len(o.viewNames) == 0 && o.output.forPeople() // a program that reads stdout expects the usual views
 	o.sources.noteUnused(c, o.areas(defaultViews()), o.timed && o.length == 0)
 	return o.refuseUnused(append(o.needed(), defaultViews()...), false)
 }
@@ -95,7 +97,7 @@ func (o *recordOptions) run(ctx context.Context) error {
 	}
 	o.sources.clusters.Demand = scrape.NewDemand(o.families(append(o.needed(), selectiveViews()...)))
 	m := monitor.New(latency.Options{Workspace: o.query.Workspace}, file.sink())
-	r, err := startRun(ctx, runConfig{clusters: o.sources.clusters, areas: o.areas(append(o.needed(), defaultViews()...)), events: events, monitor: m, recorder: file})
+	r, err := startRun(ctx, runConfig{clusters: o.sources.clusters, areas: o.areas(slices.Concat(o.needed(), defaultViews(), []*view.View{view.Lifecycle})), events: events, monitor: m, recorder: file})
 	if err != nil {
 		return err
 	}

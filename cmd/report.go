@@ -21,6 +21,8 @@ type reporter struct {
 	output outputFlags
 	failIf []string
 	gates  []gate.Gate
+	// offersLifecycle adds that view to those printed, if a workspace or a binding was created or deleted.
+	offersLifecycle bool
 	// print, if set, takes the place of the output flags' printer.
 	print func(format.Report) error
 }
@@ -60,7 +62,7 @@ func (r *reporter) needed() []*view.View {
 	for _, g := range r.gates {
 		views = append(views, g.View)
 	}
-	if r.output.printer.Output == "html" && (slices.Contains(views, view.Sync) || slices.Contains(views, view.Stages)) {
+	if r.output.printer.Output == "html" && (slices.Contains(views, view.Sync) || slices.Contains(views, view.Stages) || slices.Contains(views, view.Lifecycle)) {
 		views = append(views, view.Summary) // for the charts of CPU and memory
 	}
 	return views
@@ -79,9 +81,20 @@ func (r *reporter) scrapedFamilies() func(string) bool {
 	return r.families(r.needed())
 }
 
+// failure returns why there is nothing to report. Workspaces and bindings alone are enough only for their own view.
+func (r *reporter) failure(s *monitor.Snapshot) error {
+	if slices.Contains(r.needed(), view.Lifecycle) {
+		return failure(s, r.areas(r.needed()))
+	}
+	return s.Failure(slices.DeleteFunc(append(event.Areas(), event.AreaAll), func(a event.Area) bool { return a == event.AreaLifecycle })...)
+}
+
 func (r *reporter) report(m *monitor.Monitor) (err error) {
 	m.Read(func(s *monitor.Snapshot) {
-		err = s.Failure()
+		if r.offersLifecycle && view.HasLifecycle(s.Lifecycle) {
+			r.views = append(r.views, view.Lifecycle)
+		}
+		err = r.failure(s)
 		if err != nil {
 			return
 		}

@@ -5,12 +5,14 @@ import (
 	"context"
 	"os"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube/login"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/live"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/view"
 )
 
 const (
@@ -90,10 +92,18 @@ func (r *run) awaitReady(ctx context.Context, patience time.Duration, areas ...e
 		if s.Starting(areas...) || s.Starting() && !answered {
 			return false
 		}
-		err = s.Failure()
+		err = failure(s, r.areas)
 		return true
 	})
 	return err
+}
+
+// failure returns why no source has answered. A run that reads only workspaces and bindings is told why those have not.
+func failure(s *monitor.Snapshot, areas []event.Area) error {
+	if slices.Equal(slices.Compact(slices.Clone(areas)), view.Lifecycle.Areas) {
+		return s.Failure(event.AreaLifecycle)
+	}
+	return s.Failure()
 }
 
 // underWay is how long a healthy syncer may take for a change.
@@ -111,6 +121,11 @@ func (r *run) look() error {
 		looked = cmp.Or(looked, s.Now)
 		for c := range s.Sync.Open {
 			if !c.Start.After(looked) && c.Age(looked) < 2*underWay {
+				return false
+			}
+		}
+		for _, o := range s.Lifecycle.Unsettled {
+			if !o.Since.After(looked) && o.Age(looked) < 2*underWay {
 				return false
 			}
 		}

@@ -56,7 +56,7 @@ func (o *serveOptions) run(ctx context.Context) error {
 	}
 	defer listener.Close()
 	e := exporter.New(o.workspace, o.logHealth)
-	r, err := startRun(ctx, runConfig{clusters: o.clusters, areas: view.Sync.Areas, monitor: e.Monitor})
+	r, err := startRun(ctx, runConfig{clusters: o.clusters, areas: []event.Area{event.AreaSync, event.AreaLifecycle}, monitor: e.Monitor})
 	if err != nil {
 		return err
 	}

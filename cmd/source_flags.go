@@ -101,8 +101,8 @@ func (s *sourceFlags) completeFiles(c *cobra.Command) error {
 // noteUnused names the flags that a run of some areas has no use for. They are not refused, as people keep one set for all commands.
 func (s *sourceFlags) noteUnused(c *cobra.Command, areas []event.Area, scrapesOnce bool) {
 	watches := slices.Contains(areas, event.AreaSync)
-	scrapes := len(s.targets) > 0 || slices.ContainsFunc(areas, func(a event.Area) bool { return a != event.AreaSync && a != event.AreaPods })
-	if len(s.exports) > 0 && !watches {
+	scrapes := len(s.targets) > 0 || slices.ContainsFunc(areas, func(a event.Area) bool { return !a.Watched() && a != event.AreaPods })
+	if len(s.exports) > 0 && !slices.ContainsFunc(areas, event.Area.Watched) {
 		s.note("--export has no effect, as no view of sync is asked for")
 	}
 	if s.clusters.AgentLog != "" && !watches {

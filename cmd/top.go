@@ -102,7 +102,7 @@ func (o *topOptions) watch(ctx context.Context) (err error) {
 	// Parsing every family is most of the work of an idle top, so that waits until the metrics view is opened.
 	clusters.Demand = scrape.NewDemand(o.families(selectiveViews()))
 	clusters.Logins = login.NewBehindScreen(o.ErrOut)
-	r, err := startRun(ctx, runConfig{clusters: clusters, areas: o.areas(append(defaultViews(), screen.View)), events: o.events(), monitor: screen.Monitor, recorder: file})
+	r, err := startRun(ctx, runConfig{clusters: clusters, areas: o.areas(append(defaultViews(), view.Lifecycle, screen.View)), events: o.events(), monitor: screen.Monitor, recorder: file})
 	if err != nil {
 		return err
 	}

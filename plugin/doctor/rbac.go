@@ -13,6 +13,7 @@ import (
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/format"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kcp"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor"
 )
 
@@ -27,7 +28,7 @@ func grants(s *monitor.Snapshot) []string {
 		if d := source.Denied; d != nil {
 			for _, workspace := range append([]string{d.Workspace}, d.Others...) {
 				p := place{d.Context, workspace, d.User}
-				rights[p] = slices.Concat(rights[p], []event.Right{d.Right}, furtherRights(source))
+				rights[p] = append(rights[p], neededRights(source)...)
 			}
 		}
 	}
@@ -46,6 +47,18 @@ func grants(s *monitor.Snapshot) []string {
 	return commands
 }
 
+// neededRights returns the right that a source was refused, and those that it would go on to need.
+func neededRights(source *monitor.SourceHealth) []event.Right {
+	rights := append([]event.Right{source.Denied.Right}, furtherRights(source)...)
+	for i, right := range rights {
+		// Root has other exports, whose content is not needed.
+		if source.Role == event.WorkspaceWatch && right.Resource == "apiexports/content" {
+			rights[i].Name = kcp.TenancyExport.Name
+		}
+	}
+	return rights
+}
+
 // furtherRights returns the rights that a source would go on to need.
 func furtherRights(source *monitor.SourceHealth) []event.Right {
 	access := event.Right{Verbs: []string{"access"}, URL: "/"}
@@ -57,7 +70,7 @@ func furtherRights(source *monitor.SourceHealth) []event.Right {
 		return []event.Right{{Verbs: []string{"get", "create"}, Resource: "pods/portforward"}}
 	case !inKCP:
 		return nil
-	case source.Area != event.AreaSync:
+	case !source.Area.Watched():
 		return []event.Right{access, {Verbs: []string{"get"}, URL: "/metrics"}}
 	case source.Role == event.SliceSearch:
 		return []event.Right{access}
@@ -93,18 +106,20 @@ func typeMeta(kind string) metav1.TypeMeta {
 
 // rulesOf gives one rule to each URL, and to the resources of a group that have the same verbs.
 func rulesOf(rights []event.Right) []rbacv1.PolicyRule {
-	verbs := map[[3]string][]string{}
+	verbs := map[[4]string][]string{}
 	for _, r := range rights {
-		key := [3]string{r.Group, r.Resource, r.URL}
+		key := [4]string{r.Group, r.Resource, r.URL, r.Name}
 		verbs[key] = append(verbs[key], r.Verbs...)
 	}
 	var rules []rbacv1.PolicyRule
-	for _, key := range slices.SortedFunc(maps.Keys(verbs), func(a, b [3]string) int { return slices.Compare(a[:], b[:]) }) {
+	for _, key := range slices.SortedFunc(maps.Keys(verbs), func(a, b [4]string) int { return slices.Compare(a[:], b[:]) }) {
 		rule := rbacv1.PolicyRule{Verbs: slices.Compact(slices.Sorted(slices.Values(verbs[key])))}
 		switch last := len(rules) - 1; {
 		case key[2] != "":
 			rule.NonResourceURLs = []string{key[2]}
-		case last >= 0 && slices.Equal(rules[last].APIGroups, key[:1]) && slices.Equal(rules[last].Verbs, rule.Verbs):
+		case key[3] != "":
+			rule.APIGroups, rule.Resources, rule.ResourceNames = []string{key[0]}, []string{key[1]}, []string{key[3]}
+		case last >= 0 && rules[last].ResourceNames == nil && slices.Equal(rules[last].APIGroups, key[:1]) && slices.Equal(rules[last].Verbs, rule.Verbs):
 			rules[last].Resources = append(rules[last].Resources, key[1])
 			continue
 		default:

@@ -85,6 +85,8 @@ const (
 	ExportSearch Role = iota + 1
 	// SliceSearch reads an export's endpoint slices outside the export's workspace.
 	SliceSearch
+	// WorkspaceWatch reads Workspaces through root's export of them.
+	WorkspaceWatch
 )
 
 // Explained returns the source's name, and its detail if it has one.
@@ -124,6 +126,8 @@ type Right struct {
 	Group    string   `json:"group,omitempty"`
 	Resource string   `json:"resource,omitempty"`
 	URL      string   `json:"url,omitempty"`
+	// Name limits the rule to one object. Only doctor sets it.
+	Name string `json:"-"`
 }
 
 // Note is a remark for the views of an area. A later one with the same key replaces it; empty text removes it.

@@ -25,8 +25,9 @@ type Exporter struct {
 	durations *prometheus.HistogramVec
 	empty     sharedMetric
 	// observed holds the histograms that have samples. The monitor's lock guards it.
-	observed map[changeLabels]prometheus.Histogram
-	stages   stageHistograms
+	observed  map[changeLabels]prometheus.Histogram
+	stages    stageHistograms
+	lifecycle *lifecycleCounters
 }
 
 // changeLabels holds the label values of the changes of one workspace, to one service, in one direction. They are valid UTF-8.
@@ -42,7 +43,15 @@ func (s changeLabels) values() []string { return []string{s.direction, s.service
 // If tee is not nil, it gets every event.
 func New(workspace string, tee event.Sink) *Exporter {
 	e := &Exporter{workspace: workspace, durations: newDurations(), empty: emptyHistogram(), observed: map[changeLabels]prometheus.Histogram{}, stages: stageHistograms{}}
-	e.Monitor = monitor.New(latency.Options{Forget: true, ForgetIdleLogs: time.Hour, OnLanded: e.observe, OnStage: e.observeStage}, tee)
+	e.lifecycle = newLifecycleCounters()
+	e.Monitor = monitor.New(latency.Options{Forget: true, ForgetIdleLogs: time.Hour, OnLanded: e.observe, OnStage: e.observeStage}, func(at time.Time, each event.Event) {
+		if settled, ok := each.(event.Settled); ok {
+			e.lifecycle.observe(settled, workspace)
+		}
+		if tee != nil {
+			tee(at, each)
+		}
+	})
 	return e
 }
 
@@ -66,6 +75,7 @@ func (e *Exporter) Collect(out chan<- prometheus.Metric) {
 	for _, metric := range metrics {
 		out <- metric
 	}
+	e.lifecycle.collect(out)
 }
 
 // backlog holds the gauges and counters of one set of labels.
@@ -102,15 +112,19 @@ func (e *Exporter) collect(s *monitor.Snapshot) (metrics []prometheus.Metric) {
 		}
 	}
 	metrics = e.appendStages(metrics, s.Sync)
+	metrics = e.appendLifecycle(metrics, s)
 	for _, source := range s.Sources() {
 		if source.Optional && !source.Answered {
 			continue // an optional source that never answered must not raise an alert
 		}
-		value := 0.0
+		desc, value := up, 0.0
+		if source.Area == event.AreaLifecycle {
+			desc = lifecycleUp
+		}
 		if source.State == event.OK {
 			value = 1
 		}
-		metrics = append(metrics, prometheus.MustNewConstMetric(up, prometheus.GaugeValue, value, validUTF8(source.Name)))
+		metrics = append(metrics, prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, validUTF8(source.Name)))
 	}
 	return metrics
 }
@@ -193,8 +207,8 @@ func (e *Exporter) Handler() http.Handler {
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		var err error
 		e.Monitor.Read(func(s *monitor.Snapshot) {
-			err = s.Failure()
-			if s.Starting(event.AreaSync) && !s.Answered() {
+			err = s.Failure(event.AreaSync)
+			if s.Starting(event.AreaSync) && !s.Answered(event.AreaSync) {
 				err = errors.New("starting")
 			}
 		})

@@ -8,23 +8,21 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/tidwall/gjson"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kcp"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
 )
 
-// The collections, below a workspace or /clusters/*.
-const (
-	WorkspacesPath = "/apis/tenancy.kcp.io/v1alpha1/workspaces"
-	BindingsPath   = "/apis/apis.kcp.io/v1alpha1/apibindings"
-)
+// BindingsPath is the collection of APIBindings.
+const BindingsPath = "/apis/apis.kcp.io/v1alpha1/apibindings"
 
-const (
-	shardAnnotation = "core.kcp.io/shard"
-	// longestMessage bounds what is kept of a condition's message, in characters.
-	longestMessage = 500
-)
+// WorkspacesPath is the collection of Workspaces.
+const WorkspacesPath = kcp.WorkspacesPath
+
+// longestMessage bounds what is kept of a condition's message, in characters.
+const longestMessage = 500
 
 // State is where a Workspace or an APIBinding stands.
 type State int
@@ -66,67 +64,32 @@ type Object struct {
 	Created, Since time.Time
 }
 
-type condition struct {
-	Type     string    `json:"type"`
-	Status   string    `json:"status"`
-	Severity string    `json:"severity"`
-	Reason   string    `json:"reason"`
-	Message  string    `json:"message"`
-	Since    time.Time `json:"lastTransitionTime"`
-}
-
-type reference struct {
-	Path string `json:"path"`
-	Name string `json:"name"`
-}
-
-// in returns PATH:NAME. A reference without a path is to the given workspace.
-func (r reference) in(workspace string) string {
-	if path := cmp.Or(r.Path, workspace); path != "" && r.Name != "" {
-		return path + ":" + r.Name
+// workspace returns what a kcp.Tree needs of a Workspace. A tree ignores the result for an APIBinding.
+func (o Object) workspace() (w kcp.Workspace) {
+	if o.Cluster != "" {
+		w.Metadata.Name, w.Metadata.Annotations, w.Spec.Cluster = o.Name, map[string]string{kube.ClusterAnnotation: o.ParentCluster}, o.Cluster
 	}
-	return r.Name
+	return w
 }
 
-// manifest has the fields of both kinds.
-type manifest struct {
-	Metadata struct {
-		Name        string            `json:"name"`
-		UID         string            `json:"uid"`
-		Annotations map[string]string `json:"annotations"`
-		Finalizers  []string          `json:"finalizers"`
-		Created     time.Time         `json:"creationTimestamp"`
-		Deleted     time.Time         `json:"deletionTimestamp"`
-	} `json:"metadata"`
-	Spec struct {
-		Cluster   string    `json:"cluster"`
-		Type      reference `json:"type"`
-		Reference struct {
-			Export reference `json:"export"`
-		} `json:"reference"`
-	} `json:"spec"`
-	Status struct {
-		Phase        string      `json:"phase"`
-		Conditions   []condition `json:"conditions"`
-		Initializers []string    `json:"initializers"`
-		Terminators  []string    `json:"terminators"`
-	} `json:"status"`
-}
+// manifest is a Workspace or an APIBinding, which has its metadata, phase and conditions in the same places.
+type manifest struct{ kcp.Workspace }
 
 // Decode reads the JSON of a Workspace or an APIBinding, and tells what holds it up.
 func Decode(kind event.LifecycleKind, raw []byte) (Object, error) {
 	var m manifest
-	if err := json.Unmarshal(raw, &m, jsontext.AllowInvalidUTF8(true)); err != nil {
+	if err := json.Unmarshal(raw, &m.Workspace, jsontext.AllowInvalidUTF8(true)); err != nil {
 		return Object{}, err
 	}
 	meta := m.Metadata
-	o := Object{Name: meta.Name, UID: meta.UID, ParentCluster: meta.Annotations[kube.ClusterAnnotation], Created: meta.Created}
+	o := Object{Name: meta.Name, UID: meta.UID, ParentCluster: m.Parent(), Created: meta.Created}
 	o.Kind, o.Parent = kind, o.ParentCluster
 	if kind == event.WorkspaceKind {
-		o.Cluster, o.Type, o.Shard = m.Spec.Cluster, m.Spec.Type.in(""), meta.Annotations[shardAnnotation]
+		o.Cluster, o.Type, o.Shard = m.Spec.Cluster, m.Type(), m.Shard()
 	} else {
 		o.Parent = cmp.Or(meta.Annotations[kcp.PathAnnotation], o.Parent) // kcp's admission sets it on APIBindings, and not on Workspaces
-		o.Export = m.Spec.Reference.Export.in(o.Parent)
+		export := gjson.GetBytes(raw, "spec.reference.export")
+		o.Export = kcp.Ref{Workspace: cmp.Or(export.Get("path").Str, o.Parent), Name: export.Get("name").Str}.String()
 	}
 	o.State, o.Hold.Phase = m.state(kind), m.Status.Phase
 	if o.State == Usable {
@@ -147,20 +110,20 @@ func Decode(kind event.LifecycleKind, raw []byte) (Object, error) {
 
 func (m *manifest) state(kind event.LifecycleKind) State {
 	phase, conditions := m.Status.Phase, m.Status.Conditions
-	wasBound := slices.ContainsFunc(conditions, func(c condition) bool { return c.Type == "InitialBindingCompleted" && c.Status == "True" })
+	wasBound := slices.ContainsFunc(conditions, func(c kcp.Condition) bool { return c.Type == "InitialBindingCompleted" && c.Status == "True" })
 	switch isBinding := kind == event.BindingKind; {
 	case !m.Metadata.Deleted.IsZero():
 		return Deleting
-	case phase == "Unavailable", isBinding && (wasBound || phase == "Bound") && slices.ContainsFunc(conditions, condition.invalidatesBinding):
+	case phase == "Unavailable", isBinding && (wasBound || phase == "Bound") && slices.ContainsFunc(conditions, invalidatesBinding):
 		return Failing
-	case phase == "Ready", phase == "Inactive", phase == "Bound":
+	case phase == kcp.WorkspaceReady, phase == "Inactive", phase == "Bound":
 		return Usable
 	}
 	return Creating
 }
 
 // invalidatesBinding leaves out the conditions that are false for a moment whenever an export gains a resource or a claim.
-func (c condition) invalidatesBinding() bool {
+func invalidatesBinding(c kcp.Condition) bool {
 	return c.Status == "False" && (c.Type == "APIExportValid" || c.Type == "BindingUpToDate" && c.Reason == "NamingConflicts")
 }
 
@@ -168,18 +131,16 @@ func (c condition) invalidatesBinding() bool {
 var deleteConditions = []string{"WorkspaceContentDeleted", "BindingResourceDeleteSuccess"}
 
 // cause returns the most telling of the conditions that are not true, or the zero condition.
-func (m *manifest) cause(state State) (cause condition) {
+func (m *manifest) cause(state State) (cause kcp.Condition) {
 	best := 0
 	for _, c := range m.Status.Conditions {
 		rank := 0
 		switch {
 		case c.Status == "True", slices.Contains(deleteConditions, c.Type) != (state == Deleting):
-		case c.invalidatesBinding():
-			rank = 4
+		case invalidatesBinding(c):
+			rank = 3
 		case c.Type == "Ready": // it only sums up the others
 			rank = 1
-		case c.Severity == "Error":
-			rank = 3
 		default:
 			rank = 2
 		}

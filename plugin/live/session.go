@@ -68,6 +68,8 @@ type Session struct {
 
 	mu      sync.Mutex
 	started map[event.Area]bool
+	// exports is nil until an area needs it.
+	exports *sharedExports
 }
 
 // Start begins the run, with no source yet. It goes on until Stop.

@@ -2,9 +2,11 @@ package live
 
 import (
 	"context"
+	"slices"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/lifecycle"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/scrape"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/syncer/known"
@@ -15,7 +17,7 @@ import (
 // sourcesOf gives each area's sources. It is the one list of them.
 var sourcesOf = map[event.Area]func(*Session, event.Area) []source.Source{
 	event.AreaSync:      (*Session).syncSources,
-	event.AreaLifecycle: func(*Session, event.Area) []source.Source { return nil },
+	event.AreaLifecycle: (*Session).lifecycleSources,
 	event.AreaMetrics:   (*Session).metricsSources,
 	event.AreaPods:      inEachWorkloadCluster((*workload.Cluster).StartPods),
 	event.AreaVolumes:   inEachWorkloadCluster((*workload.Cluster).StartVolumes),
@@ -66,10 +68,11 @@ func (s *Session) syncSources(event.Area) (sources []source.Source) {
 	found := func(string) {}
 	if s.kcp != nil {
 		found = s.paths.Ask
+		exports, search := s.searchExports()
 		watcher := &watch.Watcher{
-			Env: s.env, KCP: s.kcp, Services: s.services, Exports: s.Exports, Paths: s.paths, Syncers: known.Syncers(), Trace: s.Trace,
+			Env: s.env, KCP: s.kcp, Services: s.services, FollowExports: exports.follow, Paths: s.paths, Syncers: known.Syncers(), Trace: s.Trace,
 		}
-		sources = append(s.agentSources(watcher), watcher)
+		sources = slices.Concat(s.agentSources(watcher), []source.Source{watcher}, search)
 	}
 	for _, each := range known.Syncers() {
 		if each.Logs != nil {
@@ -77,6 +80,24 @@ func (s *Session) syncSources(event.Area) (sources []source.Source) {
 		}
 	}
 	return sources
+}
+
+func (s *Session) lifecycleSources(event.Area) []source.Source {
+	if s.kcp == nil {
+		return nil
+	}
+	exports, search := s.searchExports()
+	return append(search, &lifecycle.Source{Env: s.env, KCP: s.kcp, FollowExports: exports.follow})
+}
+
+// searchExports returns the run's one search for exports. Its first caller also gets it as a source to start.
+func (s *Session) searchExports() (*sharedExports, []source.Source) {
+	if s.exports != nil {
+		return s.exports, nil
+	}
+	search := watch.NewSearch(s.env, s.kcp, s.Exports, known.Syncers())
+	s.exports = share(search)
+	return s.exports, []source.Source{search}
 }
 
 func (s *Session) metricsSources(event.Area) (sources []source.Source) {

@@ -33,6 +33,7 @@ func Charts(runs ...Run) []format.Chart {
 		prefix := strings.TrimPrefix(run.Name+" ", " ")
 		c.addTimeline(prefix, &run.Sync.Timeline, run.Start)
 		c.addStages(prefix, &run.Sync.Timeline)
+		c.lifecycle.addTimeline(prefix, run.Lifecycle.Timeline(), run.Start)
 		targets := slices.DeleteFunc(run.Targets(), func(t *series.Target) bool { return t.Saved || len(t.Usage.Memory) == 0 })
 		slices.SortStableFunc(targets, func(a, b *series.Target) int {
 			return cmp.Compare(b.Sum(series.CPU, time.Time{}).Increase.Value, a.Sum(series.CPU, time.Time{}).Increase.Value)
@@ -110,22 +111,37 @@ func (s *selection) target() *series.Target {
 	return nil
 }
 
-type charts struct{ latency, backlog, cpu, memory, spread, stages format.Chart }
+type charts struct {
+	timelineCharts
+	// lifecycle is for workspaces and bindings.
+	lifecycle           timelineCharts
+	cpu, memory, stages format.Chart
+}
+
+type timelineCharts struct{ latency, backlog, spread format.Chart }
 
 // spreadBounds are the upper bounds of the distribution's bars.
 var spreadBounds = []float64{0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60}
 
 func newCharts() *charts {
 	c := &charts{
-		latency: format.Chart{Title: "latency p99", Unit: format.Seconds, Named: true},
-		backlog: format.Chart{Title: "backlog", Unit: format.Count},
-		cpu:     format.Chart{Title: "CPU, in cores", Unit: format.Cores},
-		memory:  format.Chart{Title: "memory", Unit: format.Bytes},
-		spread:  format.Chart{Title: "changes by latency", Unit: format.Count, Named: true},
-		stages:  format.Chart{Title: "time in each stage", Unit: format.Seconds, Named: true},
+		timelineCharts: newTimelineCharts("latency p99", "backlog", "changes by latency"),
+		lifecycle:      newTimelineCharts("workspaces and bindings: p99", "workspaces and bindings: pending", "workspaces and bindings by latency"),
+		cpu:            format.Chart{Title: "CPU, in cores", Unit: format.Cores},
+		memory:         format.Chart{Title: "memory", Unit: format.Bytes},
+		stages:         format.Chart{Title: "time in each stage", Unit: format.Seconds, Named: true},
 	}
 	for stage := range event.StageCount {
 		c.stages.Ticks = append(c.stages.Ticks, stage.String())
+	}
+	return c
+}
+
+func newTimelineCharts(latencyTitle, backlogTitle, spreadTitle string) timelineCharts {
+	c := timelineCharts{
+		latency: format.Chart{Title: latencyTitle, Unit: format.Seconds, Named: true},
+		backlog: format.Chart{Title: backlogTitle, Unit: format.Count},
+		spread:  format.Chart{Title: spreadTitle, Unit: format.Count, Named: true},
 	}
 	for _, bound := range spreadBounds {
 		c.spread.Ticks = append(c.spread.Ticks, "≤"+format.Seconds.Format(bound))
@@ -134,7 +150,7 @@ func newCharts() *charts {
 	return c
 }
 
-func (c *charts) addTimeline(prefix string, t *latency.Timeline, start time.Time) {
+func (c *timelineCharts) addTimeline(prefix string, t *latency.Timeline, start time.Time) {
 	backlog := format.Line{Name: prefix + "pending"}
 	p99s, all := map[latency.Track][]format.Point{}, map[latency.Track]*latency.Dist{}
 	for i, slot := range t.Slots {
@@ -183,7 +199,7 @@ func (c *charts) addUsage(name string, t *series.Target, start time.Time) {
 }
 
 func (c *charts) drawn(span float64) []format.Chart {
-	return withSpan(span, c.latency, c.backlog, c.cpu, c.memory, c.spread, c.stages)
+	return withSpan(span, c.latency, c.backlog, c.cpu, c.memory, c.spread, c.stages, c.lifecycle.latency, c.lifecycle.backlog, c.lifecycle.spread)
 }
 
 // withSpan returns the charts that have something to show.

@@ -40,6 +40,18 @@ func (s *selection) noteUnseen() {
 			unnamed = append(unnamed, w.Cluster)
 		}
 	}
+	s.noteUntimed(untimed, s.Uncertainty())
+	if lost := untimed[event.Unwatched].Count; lost > 0 {
+		s.noteGap("%d changes were pending when their resource stopped being published, or their export or shard went, and may wait still", lost)
+	}
+	if isPath := s.Workspace == "root" || strings.Contains(s.Workspace, ":"); isPath && len(unnamed) > 0 {
+		s.noteGap("the paths of %d workspaces, such as %s, could not be read, so --workspace leaves them out; give it a cluster id, or leave it out",
+			len(unnamed), slices.Min(unnamed))
+	}
+}
+
+// noteUntimed tells why changes gave no sample, and by how many seconds the others may be off.
+func (s *selection) noteUntimed(untimed latency.Untimed, uncertainty float64) {
 	if len(untimed) > 0 {
 		var parts []string
 		for _, reason := range slices.Sorted(maps.Keys(untimed)) {
@@ -47,14 +59,7 @@ func (s *selection) noteUnseen() {
 		}
 		s.note("untimed changes: %s; the longest is known to have waited %s", strings.Join(parts, ", "), format.Seconds.Format(untimed.Total().AtLeast.Seconds()))
 	}
-	if uncertainty := s.Uncertainty(); uncertainty > preciseEnough {
+	if uncertainty > preciseEnough {
 		s.note("the network's delay varies, so a latency may be off by about %s", format.Seconds.Format(uncertainty))
-	}
-	if lost := untimed[event.Unwatched].Count; lost > 0 {
-		s.noteGap("%d changes were pending when their resource stopped being published, or their export or shard went, and may wait still", lost)
-	}
-	if isPath := s.Workspace == "root" || strings.Contains(s.Workspace, ":"); isPath && len(unnamed) > 0 {
-		s.noteGap("the paths of %d workspaces, such as %s, could not be read, so --workspace leaves them out; give it a cluster id, or leave it out",
-			len(unnamed), slices.Min(unnamed))
 	}
 }

@@ -17,7 +17,7 @@ import (
 
 // All returns the views, in the order of top's tabs.
 func All() []*View {
-	return []*View{Sync, Objects, Findings, Stages, Components, API, Controllers, Metrics, Pods, Volumes, Nodes, Karmada, Summary}
+	return []*View{Sync, Objects, Findings, Stages, Lifecycle, Components, API, Controllers, Metrics, Pods, Volumes, Nodes, Karmada, Summary}
 }
 
 // Named returns the view of that name.
@@ -77,7 +77,7 @@ func (v *View) CanGroupBy(by []string) bool {
 
 // FiltersWorkspaces reports whether Query.Workspace selects the view's rows.
 func (v *View) FiltersWorkspaces() bool {
-	return slices.Contains(v.Areas, event.AreaSync) || v.FiltersNamespaces()
+	return slices.ContainsFunc(v.Areas, event.Area.Watched) || v.FiltersNamespaces()
 }
 
 // FiltersNamespaces reports whether Query.Namespace selects the view's rows.

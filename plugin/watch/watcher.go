@@ -5,6 +5,7 @@ package watch
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 	"sync"
 
@@ -21,9 +22,9 @@ type Watcher struct {
 	source.Env
 	KCP      *kcp.KCP
 	Services []*kube.Cluster
-	// Exports are those to follow. Without any, they are searched for.
-	Exports []kcp.Ref
-	Paths   *kcp.Paths
+	// FollowExports has changed told of the exports that NewSearch finds, for as long as the function that it returns runs.
+	FollowExports func(changed func(context.Context, []kcp.Export)) (run func(context.Context))
+	Paths         *kcp.Paths
 	// Syncers must have one with Objects. Those without are ignored.
 	Syncers []syncer.Syncer
 	// Trace is as in match.Config.
@@ -67,6 +68,21 @@ type publicationsKey struct {
 	service int
 }
 
+// NewSearch returns the source that follows the named exports or, without any, those that the syncers serve. The caller sets its Changed.
+func NewSearch(env source.Env, k *kcp.KCP, named []kcp.Ref, syncers []syncer.Syncer) *kcp.Exports {
+	syncers = slices.DeleteFunc(slices.Clone(syncers), func(s syncer.Syncer) bool { return s.Objects == nil })
+	var names []string
+	for _, s := range syncers {
+		names = append(names, s.Name)
+	}
+	return &kcp.Exports{
+		Env: env, KCP: k, Named: named, SyncerNames: strings.Join(names, " or "),
+		IsServed: func(export kube.Meta) bool {
+			return slices.ContainsFunc(syncers, func(s syncer.Syncer) bool { return s.Objects.AgentOf(export) != "" })
+		},
+	}
+}
+
 // Start implements source.Source.
 func (w *Watcher) Start() func(context.Context) {
 	w.queue = newQueue(w.Env, &w.unread)
@@ -76,23 +92,17 @@ func (w *Watcher) Start() func(context.Context) {
 	w.secrets, w.notes = map[string]bool{}, map[string]string{}
 
 	runs := []func(context.Context){w.queue.ticks}
-	var names []string
 	for _, s := range w.Syncers {
 		if s.Objects == nil {
 			continue
 		}
 		watched := &watchedSyncer{Objects: s.Objects, name: s.Name, catalog: s.Objects.NewCatalog(w.Services)}
-		w.syncers, names = append(w.syncers, watched), append(names, s.Name)
+		w.syncers = append(w.syncers, watched)
 	}
 	// The first syncer's publications are read while the exports are searched for. Another's are
 	// read only once an export is its own, so that no user needs rights for a syncer that they do not run.
 	runs = append(runs, w.startPublications(w.syncers[0])...)
-	exports := &kcp.Exports{
-		Env: w.Env, KCP: w.KCP, Named: w.Exports, SyncerNames: strings.Join(names, " or "),
-		IsServed: func(export kube.Meta) bool { return w.syncerOf(export) != nil },
-		Changed:  func(ctx context.Context, all []kcp.Export) { w.replan(ctx, func() { w.exports = all }) },
-	}
-	runs = append(runs, exports.Start())
+	runs = append(runs, w.FollowExports(func(ctx context.Context, all []kcp.Export) { w.replan(ctx, func() { w.exports = all }) }))
 	return func(ctx context.Context) {
 		var worker sync.WaitGroup
 		worker.Go(w.queue.run)

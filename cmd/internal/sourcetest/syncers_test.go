@@ -1,6 +1,7 @@
 package sourcetest
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"sync"
@@ -46,7 +47,11 @@ func watchWith(t *testing.T, syncers ...syncer.Syncer) func() string {
 	env, k := source.Env{Clock: clock.New(t.Context()), Sink: m.Emit, IDs: &source.IDs{}}, kcp.New(current)
 	watcher := &watch.Watcher{
 		Env: env, KCP: k, Services: []*kube.Cluster{service}, Paths: kcp.NewPaths(env, k), Syncers: syncers,
-		Exports: []kcp.Ref{{Workspace: "root:provider", Name: "example.com"}},
+		FollowExports: func(changed func(context.Context, []kcp.Export)) func(context.Context) {
+			search := watch.NewSearch(env, k, []kcp.Ref{{Workspace: "root:provider", Name: "example.com"}}, syncers)
+			search.Changed = changed
+			return search.Start()
+		},
 	}
 	run := watcher.Start()
 	var running sync.WaitGroup

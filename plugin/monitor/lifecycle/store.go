@@ -51,6 +51,9 @@ func NewStore(options latency.Options) *Store {
 	}
 }
 
+// Pending returns the number of creates and deletes that have not ended. It is 0 for a run that keeps no samples.
+func (s *Store) Pending() int { return s.whole.Pending() }
+
 // Timeline returns latency and backlog over time. A track's direction is a kind and an operation, as in "workspace create".
 func (s *Store) Timeline() *latency.Timeline { return &s.whole.Timeline }
 
