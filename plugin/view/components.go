@@ -11,17 +11,12 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor/series"
 )
 
-const (
-	workspaceCount = "kcp_workspace_count"
-	clusterCount   = "kcp_logicalcluster_count"
-	bindingCount   = "kcp_apibinding_phase"
-	goroutines     = "go_goroutines"
-)
+const workspaceCount = "kcp_workspace_count"
 
 // componentFamilies fill the columns of Components.
 var componentFamilies = []string{
-	series.CPU, series.Memory, goroutines, leaderStatus, etcdLeader,
-	apiRequests, apiDuration, proxyDuration, reconciles, reconcileTime, workspaceCount, clusterCount, bindingCount,
+	series.CPU, series.Memory, series.Goroutines, leaderStatus, etcdLeader,
+	apiRequests, apiDuration, proxyDuration, reconciles, reconcileTime, workspaceCount, series.LogicalClusters, series.Bindings,
 }
 
 // Components is what each process costs.
@@ -119,8 +114,8 @@ func addComponent(s *selection, r *componentRow, rec componentRecord) {
 	for reading := range s.read(rec.Target, series.CPU) {
 		r.cpu.Add(reading)
 	}
-	r.goroutines.Add(rec.Sum(goroutines, s.since).Value)
-	for family, gauge := range map[string]*replicatedGauge{workspaceCount: &r.workspaces, clusterCount: &r.clusters, bindingCount: &r.bindings} {
+	r.goroutines.Add(rec.Sum(series.Goroutines, s.since).Value)
+	for family, gauge := range map[string]*replicatedGauge{workspaceCount: &r.workspaces, series.LogicalClusters: &r.clusters, series.Bindings: &r.bindings} {
 		for reading := range rec.Read(family, s.since) {
 			gauge.add(cmp.Or(reading.Labels.Get("shard"), rec.Group), rec.Target, reading.Value)
 		}

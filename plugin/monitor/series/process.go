@@ -24,7 +24,8 @@ type process struct {
 	// evicted says that it was dropped from Target.processes to make room.
 	evicted bool
 	// widened says that its last scrape held every family, and not a selection.
-	widened bool
+	widened   bool
+	footprint footprint
 }
 
 func (p *process) started() time.Time { return time.UnixMilli(int64(p.start * 1000)) }

@@ -122,6 +122,7 @@ func (t *Target) Add(at time.Time, scrape event.Scrape) {
 	}
 	t.dropAbsentSeries(p, oldest)
 	t.Usage.add(t)
+	p.addFootprint(t)
 }
 
 func (t *Target) family(scraped *dto.MetricFamily) *Family {
