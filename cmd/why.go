@@ -16,9 +16,11 @@ func newWhy(g *globals) *cobra.Command {
 		Short: "Say what is wrong, since when, and what to do: with one object, or with all.",
 		Long: "Without an object, it prints the findings. With one, it tells that object's story: the verdict, both sides,\n" +
 			"the fields that differ, finalizers, related resources and Events. RESOURCE is as for kubectl, and may be that of a copy.\n" +
-			"--workspace and -n then say where the object is, and default to the context's.",
+			"--workspace and -n then say where the object is, and default to the context's.\n" +
+			"For workspace/NAME and apibinding/NAME it tells what holds them up. A workspace may be named by its path.",
 		Example: `  kubectl kcp-metrics why --service-context prod
   kubectl kcp-metrics why widget/blue --workspace root:acme:web --service-context prod
+  kubectl kcp-metrics why workspace/root:acme:web
   kubectl kcp-metrics why widget blue --service-context prod --agent-log agent.log -o json`,
 		Args:              takes(0, 2),
 		ValidArgsFunction: cobra.NoFileCompletions,

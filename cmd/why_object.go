@@ -63,6 +63,12 @@ func (o *whyOptions) completeObject(c *cobra.Command, args []string) (q lookup.Q
 	}
 	q.Resource, q.Name, _ = strings.Cut(strings.Join(args, "/"), "/")
 	q.Workspace, q.Namespace = strings.TrimPrefix(o.query.Workspace, ":"), *o.kubectl.Namespace
+	if ref, isKCPObject := q.AsKCPObject(); isKCPObject {
+		if q.Namespace != "" {
+			return q, fmt.Errorf("-n has no effect on %s, which have no namespace", ref.Resource)
+		}
+		q.Ref = ref
+	}
 	if err := cmp.Or(q.Validate(), o.sources.complete(c)); err != nil {
 		return q, err
 	}
@@ -81,6 +87,10 @@ func (o *whyOptions) lookUp(ctx context.Context, query lookup.Query) (told story
 	if err != nil {
 		return told, err
 	}
+	if ref, isKCPObject := query.AsKCPObject(); isKCPObject {
+		told, err = r.tellKCPObject(finderOf(r.Session), ref)
+		return told, cmp.Or(r.cutShort(), err, r.stop(false))
+	}
 	evidence, err := finderOf(r.Session).Find(r.ctx, query)
 	if err == nil {
 		if evidence.Exists() && !evidence.Export.Unserved {
@@ -98,6 +108,9 @@ func (o *whyOptions) lookUp(ctx context.Context, query lookup.Query) (told story
 func (r *run) explainer(log *story.Log) func(story.Ref) (story.Story, error) {
 	finder := finderOf(r.Session)
 	return func(ref story.Ref) (story.Story, error) {
+		if ref, isKCPObject := ref.AsKCPObject(); isKCPObject {
+			return r.tellKCPObject(finder, ref)
+		}
 		r.monitor.Read(func(s *monitor.Snapshot) {
 			for _, w := range s.Sync.Workspaces {
 				if w.Name() == ref.Workspace && !w.Gone && event.IsClusterID(w.Cluster) {
@@ -112,6 +125,15 @@ func (r *run) explainer(log *story.Log) func(story.Ref) (story.Story, error) {
 		}
 		return tell(evidence, r.monitor, log), nil
 	}
+}
+
+// tellKCPObject reads the story of a Workspace or an APIBinding.
+func (r *run) tellKCPObject(finder *lookup.Finder, ref story.Ref) (story.Story, error) {
+	evidence, err := finder.FindKCPObject(r.ctx, ref)
+	if err != nil {
+		return story.Story{}, err
+	}
+	return story.TellKCPObject(evidence), nil
 }
 
 // tell joins an object's evidence with what a run has seen of the agent.
@@ -135,6 +157,9 @@ func (o *whyOptions) recall(ctx context.Context, query lookup.Query) (story.Stor
 	snapshot := monitor.NewSnapshot(latency.Options{})
 	if err := readFiles(ctx, files, o.families([]*view.View{view.Findings}), o.sources.events(), snapshot.Apply); err != nil {
 		return story.Story{}, err
+	}
+	if ref, isKCPObject := query.AsKCPObject(); isKCPObject {
+		return story.RecallKCPObject(snapshot, ref)
 	}
 	ref, err := story.Among(snapshot, query.Ref)
 	return story.Recall(snapshot, ref), err

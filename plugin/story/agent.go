@@ -34,7 +34,7 @@ func AgentIn(snapshot *monitor.Snapshot, name string) (a Agent) {
 	findings := view.Findings.Table(snapshot, view.Query{})
 	for _, row := range findings.Rows {
 		text := func(column string) string { return findings.Cell(row, column).Text }
-		isStopped := text("code") == "agent-down" || text("code") == "agent-no-leader"
+		isStopped := text("code") == view.CodeAgentDown || text("code") == view.CodeAgentNoLeader
 		if isStopped && (name == "" || strings.HasPrefix(text("subject")+" ", name+" ")) {
 			a.Troubles = append(a.Troubles, Trouble{text("finding"), text("next")})
 		}

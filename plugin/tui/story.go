@@ -69,7 +69,11 @@ func (d detail) storyOf(ref story.Ref) string {
 	if told := d.fetched.story; told != nil {
 		return told.Text(d.width, heading) + "\n\n" + faint.Render("read at "+event.TimeOfDay(told.At))
 	}
-	text := story.Recall(d.Snapshot, ref).Text(d.width, heading)
+	recalled := story.Recall(d.Snapshot, ref)
+	if _, isKCPObject := ref.AsKCPObject(); isKCPObject {
+		recalled, _ = story.RecallKCPObject(d.Snapshot, ref) // the story says so too if nothing is known
+	}
+	text := recalled.Text(d.width, heading)
 	if d.fetched.err != nil {
 		text += "\n\n" + hangingIndent(warning.Render("note "), format.Clean("the object itself could not be read: "+d.fetched.err.Error()), d.width)
 	}

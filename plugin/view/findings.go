@@ -24,6 +24,12 @@ const (
 // severities holds them from the mildest to the worst.
 var severities = []string{string(severityInfo), string(severityWarn), string(severityFail)}
 
+// The codes of the findings which say that an agent syncs nothing.
+const (
+	CodeAgentDown     = "agent-down"
+	CodeAgentNoLeader = "agent-no-leader"
+)
+
 // finding is one thing that is wrong. No two have the same code, workspace and subject.
 type finding struct {
 	severity severity
@@ -43,7 +49,7 @@ type rule func(*selection) []finding
 // rules lists causes before their symptoms, as findings of one severity keep this order.
 func rules() []rule {
 	return slices.Concat(agentRules(), []rule{noisyWorkspaces}, metricsRules(), []rule{
-		sharedCause, failingObjects, waitingObjects, scrapedSync, outOfSight, queuedObjects, slowWorkspaces,
+		sharedCause, failingObjects, waitingObjects, scrapedSync, heldObjects, unnamedInvalidBindings, outOfSight, queuedObjects, slowWorkspaces,
 		terminatingObjects, driftedObjects, orphanedObjects, unacceptedClaims,
 	})
 }
@@ -51,9 +57,9 @@ func rules() []rule {
 // Findings says what is wrong, since when, and what to do.
 var Findings = define(spec[rankedFinding, rankedFinding]{
 	View: View{
-		Name: "findings", Help: "what is wrong, since when, and what to do", Areas: []event.Area{event.AreaSync, event.AreaMetrics},
+		Name: "findings", Help: "what is wrong, since when, and what to do", Areas: []event.Area{event.AreaSync, event.AreaLifecycle, event.AreaMetrics},
 		Reads: func(family string) bool {
-			return family == series.StartTime || family == leaderStatus || slices.Contains(metricsRuleFamilies, family) || monitor.IsServeFamily(family)
+			return family == series.StartTime || family == leaderStatus || family == bindingConditions || slices.Contains(metricsRuleFamilies, family) || monitor.IsServeFamily(family)
 		},
 	},
 	records: func(s *selection, yield func(rankedFinding)) {

@@ -61,28 +61,28 @@ func (a agentState) stopped() (finding, bool) {
 	case a.lease.State == event.LeaseRenewed:
 		return f, false
 	case podsDown && len(a.scraped) == 0:
-		f.code, f.evidence = "agent-down", describePod(pod)
+		f.code, f.evidence = CodeAgentDown, describePod(pod)
 		f.text = fmt.Sprintf("%s is down%s: its pod is in the state %s", a.title(), a.sinceWhen(pod.Since), pod.Problem)
 		if pod.LastExit != "" {
 			f.text += " (last exit: " + pod.LastExit + ")"
 		}
 	case len(lives) == 0 && a.isOver(a.PodsGone, longestPodStart) && a.lastPass().Before(a.PodsGone):
-		f.code, f.evidence = "agent-down", "no pod has replaced its last one"
+		f.code, f.evidence = CodeAgentDown, "no pod has replaced its last one"
 		f.text = fmt.Sprintf("%s is down%s: it has no pod", a.title(), a.sinceWhen(a.PodsGone))
 	case a.isElecting():
 		return f, false
 	case expired && len(lives) == 0:
-		f.code, f.evidence = "agent-down", a.describeLease()
+		f.code, f.evidence = CodeAgentDown, a.describeLease()
 		f.text = fmt.Sprintf("%s is down%s: it has stopped renewing its Lease", a.title(), a.sinceWhen(a.lease.LastRenewed))
 		if len(a.Pods) == 0 {
 			f.evidence += "; an agent that has since been started without leader election leaves the same trace"
 			f.next += "; if it does run, delete the Lease, or give its /metrics with --target"
 		}
 	case expired:
-		f.code, f.evidence = "agent-no-leader", a.describeLease()+", although "+strings.Join(lives, " and ")
+		f.code, f.evidence = CodeAgentNoLeader, a.describeLease()+", although "+strings.Join(lives, " and ")
 		f.text = fmt.Sprintf("%s has no leader%s, so it syncs nothing: no replica renews its Lease", a.title(), a.sinceWhen(a.lease.LastRenewed))
 	case a.lease.State == "" && a.allStandBy():
-		f.code, f.evidence = "agent-no-leader", leaderStatus+" is 0 on each replica that is scraped"
+		f.code, f.evidence = CodeAgentNoLeader, leaderStatus+" is 0 on each replica that is scraped"
 		f.text = a.title() + " likely has no leader, and then syncs nothing: each replica that is scraped stands by"
 		f.next = "add any other replica with --target; " + f.next
 	default:

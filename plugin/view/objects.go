@@ -13,8 +13,8 @@ import (
 // Objects names what is pending or otherwise amiss, and what was slowest.
 var Objects = define(spec[objectRecord, objectRow]{
 	View: View{
-		Name: "objects", Help: "the objects that are pending, failing, terminating, drifted or orphaned, and each workspace's slowest", Areas: []event.Area{event.AreaSync},
-		By: []string{"workspace", "resource", "name", "op"},
+		Name: "objects", Help: "the objects that are pending, failing, terminating, drifted or orphaned, stuck workspaces and bindings, and each workspace's slowest",
+		Areas: []event.Area{event.AreaSync, event.AreaLifecycle}, By: []string{"workspace", "resource", "name", "op"},
 	},
 	records: objectRecords,
 	names: []nameColumn[objectRecord]{
@@ -37,11 +37,13 @@ var Objects = define(spec[objectRecord, objectRow]{
 		r.source.add(string(rec.Source))
 		r.copyResource.add(rec.copyResource)
 		r.copy, r.lastError = max(r.copy, rec.copy), max(r.lastError, rec.lastError)
+		r.cause = max(r.cause, rec.cause)
 		r.finalizers, r.manager, r.field = max(r.finalizers, rec.finalizers), max(r.manager, rec.manager), max(r.field, rec.field)
 	},
 	columns: []column[objectRow]{
 		col("age", format.Seconds, format.Always, "how long it has been in its state; for landed, the longest that a change took", func(r *objectRow) format.Value { return r.age }),
 		col("pending", format.Count, format.Minor, "its changes that have not landed", func(r *objectRow) format.Value { return format.Num(r.pending) }).current(),
+		col("cause", format.Text, format.IfAny, "what holds up a workspace or a binding", func(r *objectRow) format.Value { return format.Str(r.cause) }).current(),
 		col("finalizers", format.Text, format.IfAny, "the finalizers that hold a terminating object", func(r *objectRow) format.Value { return format.Str(r.finalizers) }).current(),
 		col("manager", format.Text, format.IfAny, "the field managers that changed a drifted copy; none for a removed field", func(r *objectRow) format.Value { return format.Str(r.manager) }).current(),
 		col("field", format.Text, format.IfAny, "the fields that they changed", func(r *objectRow) format.Value { return format.Str(r.field) }).current(),
@@ -68,7 +70,7 @@ type objectRecord struct {
 	age                        format.Value
 	pending, retries           int
 	copy, copyResource         string
-	lastError                  string
+	lastError, cause           string
 	finalizers, manager, field string
 }
 
@@ -77,11 +79,21 @@ type objectRow struct {
 	fromLogs                   bool
 	age                        format.Value
 	source, copyResource       commonText
-	copy, lastError            string
+	copy, lastError, cause     string
 	finalizers, manager, field string
 }
 
 func objectRecords(s *selection, yield func(objectRecord)) {
+	for _, h := range s.held(func(h Held) bool { return h.IsStuck(s.Now) }) {
+		rec := objectRecord{
+			Scope: event.Scope{Source: event.FromWatch, Resource: h.Resource()}, workspace: ancestorAt(h.Parent, s.Depth), name: h.Name,
+			state: h.State(), op: h.Op, age: age(h.Age(s.Now), h.LowerBound), cause: strings.Join(h.Causes(), "; "), finalizers: h.Finalizers,
+		}
+		if h.Op == event.Create {
+			rec.pending = 1
+		}
+		yield(rec)
+	}
 	for _, w := range s.Sync.Workspaces {
 		if !latency.Within(w.Name(), s.Workspace) {
 			continue

@@ -28,7 +28,7 @@ func Verdict(snapshot *monitor.Snapshot, q Query) format.Verdict {
 	}
 	sight := s.inSight()
 	if sight.workspaces == 0 {
-		return format.Verdict{}
+		return s.verdictWithoutSync()
 	}
 	if i := slices.IndexFunc(all, func(f finding) bool { return slices.Contains(doubtCodes, f.code) }); i >= 0 {
 		return format.Verdict{Level: string(severityInfo), Text: "nothing is seen to be stuck, but " + all[i].text, Evidence: all[i].evidence, Next: all[i].next}
