@@ -65,8 +65,10 @@ type Settled struct {
 
 // LifecycleSight tells which Workspaces and APIBindings are watched. It replaces the one before.
 type LifecycleSight struct {
+	// Workspaces and Bindings say that some of that kind have been listed.
 	Workspaces bool `json:"workspaces,omitzero"`
-	// AllBindings says that every APIBinding is. Otherwise, all those on Shards are, and those of Exports.
+	Bindings   bool `json:"bindings,omitzero"`
+	// AllBindings says that every APIBinding is watched. Otherwise, all those on Shards are, and those of Exports.
 	AllBindings bool     `json:"all_bindings,omitzero"`
 	Shards      []string `json:"shards,omitempty"`
 	Exports     []string `json:"exports,omitempty"`
@@ -77,7 +79,7 @@ func (s LifecycleSight) Sees(kind LifecycleKind) bool {
 	if kind == WorkspaceKind {
 		return s.Workspaces
 	}
-	return s.AllBindings || len(s.Shards)+len(s.Exports) > 0
+	return s.Bindings
 }
 
 func (Unsettled) event()      {}

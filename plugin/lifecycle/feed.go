@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -48,7 +49,10 @@ func (s *Source) startFeed(w watch, failed func() bool) func(context.Context) {
 		}
 	}
 	return func(ctx context.Context) {
-		s.work <- func() { s.trackers[f.tracker] = true }
+		s.work <- func() {
+			s.trackers[f.tracker] = true
+			f.tracker.unseenSince = cmp.Or(s.watchedUntil[w.name], f.tracker.unseenSince)
+		}
 		defer f.retire(ctx, reporter)
 		reached := source.Retry(ctx, report, func() (err error) {
 			c.Endpoint, err = w.reach(ctx)
@@ -66,7 +70,8 @@ func (f *feed) retire(ctx context.Context, reporter *source.Reporter) {
 	f.work <- func() {
 		defer close(done)
 		delete(f.trackers, f.tracker)
-		if reporter.Close(ctx) {
+		if reporter.Close(ctx) && f.tracker.listed {
+			f.watchedUntil[f.name] = f.Clock.Now()
 			f.tracker.close(f.Clock.Now())
 		}
 	}
@@ -96,11 +101,16 @@ func (f *feed) Listed(skew time.Duration) {
 		}
 		f.tracker.skew = skew
 		f.tracker.list(items, now)
+		sight := f.sight
 		if f.kind == event.WorkspaceKind {
+			sight.Workspaces = true
 			for t := range f.trackers {
 				t.rename()
 			}
+		} else {
+			sight.Bindings = true
 		}
+		f.setSight(sight)
 	}
 }
 

@@ -104,7 +104,6 @@ func (s *Source) replan(ctx context.Context, change func()) {
 	for _, e := range s.tenancy {
 		for _, url := range e.Endpoints {
 			s.planEndpoint(planned, event.WorkspaceKind, e, url)
-			sight.Workspaces = true
 		}
 	}
 	if s.shardsAsked {
@@ -120,6 +119,13 @@ func (s *Source) replan(ctx context.Context, change func()) {
 			return !isSpare
 		})
 	})
+	s.work <- func() {
+		sight.Workspaces, sight.Bindings = s.sight.Workspaces, s.sight.Bindings
+		s.setSight(sight)
+	}
+}
+
+func (s *Source) setSight(sight event.LifecycleSight) {
 	if !reflect.DeepEqual(sight, s.sight) {
 		s.sight = sight
 		s.Emit(sight)

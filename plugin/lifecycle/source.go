@@ -28,10 +28,13 @@ type Source struct {
 	began  time.Time
 	links  kube.Links
 	routes *kcp.Routes
-	// work is done in order by one goroutine, which owns tree and trackers. Readers only stamp and hand over.
+	// work is done in order by one goroutine, which owns the fields up to watchedUntil. Readers only stamp and hand over.
 	work     chan func()
 	tree     kcp.Tree
 	trackers map[*tracker]bool
+	sight    event.LifecycleSight
+	// watchedUntil holds when each watch was taken away, so that one which replaces it counts nothing again.
+	watchedUntil map[string]time.Time
 	// shardsChanged is signalled when there may be a new shard, and spareFailed when a spare watch should be stopped.
 	shardsChanged, spareFailed chan struct{}
 
@@ -39,14 +42,13 @@ type Source struct {
 	mu sync.Mutex
 	known
 	spares spares
-	sight  event.LifecycleSight
 	tasks  task.Set[watchKey]
 }
 
 // Start implements source.Source.
 func (s *Source) Start() func(context.Context) {
 	s.began, s.routes = s.Clock.Now(), &kcp.Routes{KCP: s.KCP}
-	s.work, s.trackers = make(chan func(), queueLength), map[*tracker]bool{}
+	s.work, s.trackers, s.watchedUntil = make(chan func(), queueLength), map[*tracker]bool{}, map[string]time.Time{}
 	s.shardsChanged, s.spareFailed = make(chan struct{}, 1), make(chan struct{}, 1)
 	tenancy := &kcp.Exports{
 		Env: s.Env, KCP: s.KCP, Named: []kcp.Ref{kcp.TenancyExport},

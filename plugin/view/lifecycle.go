@@ -109,7 +109,7 @@ func lifecycleRecords(s *selection, yield func(lifecycleRecord)) {
 	}
 	for _, kind := range []event.LifecycleKind{event.WorkspaceKind, event.BindingKind} {
 		for _, op := range []event.Op{event.Create, event.Delete} {
-			if !hasRecords[row{kind, op}] && s.Lifecycle.Sight.Sees(kind) && s.Answered(event.AreaLifecycle) {
+			if !hasRecords[row{kind, op}] && s.Lifecycle.Sight.Sees(kind) {
 				yield(lifecycleRecord{Cell: lifecycle.Cell{LifecycleScope: event.LifecycleScope{Kind: kind}, Op: op}})
 			}
 		}
