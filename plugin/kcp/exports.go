@@ -3,9 +3,11 @@ package kcp
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
+	"strings"
 	"sync"
+
+	"golang.org/x/time/rate"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
@@ -22,17 +24,28 @@ type Exports struct {
 	IsServed func(export kube.Meta) bool
 	// SyncerNames says what IsServed looks for, in the error of a search that finds nothing.
 	SyncerNames string
+	// Clues, if set, asks the service clusters where a search should look first.
+	Clues func(context.Context) Clues
 	// Changed is told all the exports whenever one may have changed. Its calls never overlap.
 	Changed func(ctx context.Context, all []Export)
+
+	// The walks share their pace, what they know of slices, and the logical clusters whose paths they have emitted.
+	pace      *rate.Limiter
+	sliceless sync.Map
+	toldPaths sync.Map
 
 	// mu guards providers and all that they hold. It is held during Changed.
 	mu        sync.Mutex
 	providers map[string]*provider
+	// joined holds the keys of providers, in the order in which they came.
+	joined []string
+	// hasTooMany says that a note tells of more than mostExports.
+	hasTooMany bool
 }
 
 // Start implements source.Source.
 func (x *Exports) Start() func(context.Context) {
-	x.providers = map[string]*provider{}
+	x.providers, x.pace = map[string]*provider{}, rate.NewLimiter(walkRate, 3*smallKCP)
 	if len(x.Named) == 0 {
 		return x.findExports()
 	}
@@ -53,15 +66,35 @@ func (x *Exports) update(ctx context.Context, change func()) {
 	defer x.mu.Unlock()
 	change()
 	var all []Export
-	for _, workspace := range slices.Sorted(maps.Keys(x.providers)) {
+	for _, workspace := range x.joined {
 		all = append(all, x.providers[workspace].followed(workspace, x.IsServed)...)
 	}
+	all = x.withinLimit(all)
+	slices.SortStableFunc(all, func(a, b Export) int { return strings.Compare(a.Workspace, b.Workspace) })
 	x.Changed(ctx, all)
+}
+
+// withinLimit leaves out the exports that a search has found beyond mostExports, and says so.
+func (x *Exports) withinLimit(all []Export) []Export {
+	hasTooMany := len(x.Named) == 0 && len(all) > mostExports
+	note := event.Note{Area: event.AreaSync, Key: "too many exports", Gap: hasTooMany}
+	if hasTooMany {
+		note.Text = fmt.Sprintf("only the first %d exports that were found are followed; name those that you want with --export PATH:NAME", mostExports)
+		all = all[:mostExports]
+	}
+	if hasTooMany != x.hasTooMany {
+		x.hasTooMany = hasTooMany
+		x.Emit(note)
+	}
+	return all
 }
 
 // followProvider keeps track of a workspace's exports and their endpoints.
 func (x *Exports) followProvider(workspace string, named []string) func(context.Context) {
 	p := &provider{named: named, elsewhere: map[string]map[string][]endpointSlice{}}
+	x.mu.Lock()
+	x.providers[workspace], x.joined = p, append(x.joined, workspace)
+	x.mu.Unlock()
 	var searches sliceSearches
 	in := x.KCP.Workspace(workspace)
 	exports := x.Announce(event.Health{Area: event.AreaSync, Name: "exports in " + workspace, Helper: true, Configuration: true})
@@ -74,7 +107,7 @@ func (x *Exports) followProvider(workspace string, named []string) func(context.
 	}
 	followExports := func(ctx context.Context) {
 		kube.Mirror(ctx, x.Env, kube.Collection{Endpoint: in, Path: exportsPath}, func(err error) { exports.ReportFailure(explain(err)) }, func(all []apiExport) {
-			x.update(ctx, func() { p.exports, x.providers[workspace] = all, p })
+			x.update(ctx, func() { p.exports = all })
 			x.keepSliceSearches(ctx, &searches, workspace, p)
 			exports.Report(missingExport(workspace, named, all))
 		})

@@ -40,6 +40,8 @@ type KCP struct {
 	shardsErr error
 	shardsAt  time.Time
 
+	tree treeList
+
 	sharedOnce sync.Once
 	shared     http.RoundTripper
 	sharedErr  error

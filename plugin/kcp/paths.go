@@ -3,6 +3,7 @@ package kcp
 import (
 	"context"
 	"net/url"
+	"slices"
 	"sync"
 	"time"
 
@@ -20,12 +21,16 @@ const (
 	mostRefusals = 10
 	// worthWaiting is how long a run waits for paths before it goes on, and they come as they come.
 	worthWaiting = 3 * time.Second
+	// listAgain is the least time between two lists of the whole tree.
+	listAgain = time.Minute
 )
 
 // Paths looks up the paths of logical clusters that nothing cheaper has named.
 type Paths struct {
 	env source.Env
 	kcp *KCP
+	// listedAt is when Run last listed the tree.
+	listedAt time.Time
 
 	mu       sync.Mutex
 	reporter *source.Reporter // not nil while there is work
@@ -81,11 +86,42 @@ func (p *Paths) Run(ctx context.Context) {
 }
 
 func (p *Paths) lookUp(ctx context.Context, cluster string) error {
-	found, err := kube.Get[kube.Object](ctx, p.kcp.Workspace(url.PathEscape(cluster)), "/apis/core.kcp.io/v1alpha1/logicalclusters/cluster")
-	if path := found.Metadata.Annotations[PathAnnotation]; path != "" {
+	p.answerFromTree(ctx)
+	path, err := p.kcp.pathOf(ctx, cluster)
+	if path != "" {
 		p.env.Emit(event.Path{Cluster: cluster, Path: path})
 	}
 	return err
+}
+
+// answerFromTree answers a long queue from one list on each shard, where the user may have that.
+func (p *Paths) answerFromTree(ctx context.Context) {
+	p.mu.Lock()
+	isLong := len(p.asked) > pathsPerSecond
+	p.mu.Unlock()
+	if !isLong || time.Since(p.listedAt) < listAgain {
+		return
+	}
+	all, _ := p.kcp.listTree(ctx) // without it, each is looked up
+	p.listedAt = time.Now()
+	paths := make(map[string]string, len(all))
+	for _, each := range all {
+		paths[each.cluster] = each.path
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, cluster := range p.asked {
+		if path := paths[cluster]; path != "" {
+			p.env.Emit(event.Path{Cluster: cluster, Path: path})
+		}
+	}
+	p.asked = slices.DeleteFunc(p.asked, func(cluster string) bool { return paths[cluster] != "" })
+}
+
+// pathOf asks a logical cluster for its path.
+func (k *KCP) pathOf(ctx context.Context, cluster string) (string, error) {
+	found, err := kube.Get[kube.Object](ctx, k.Workspace(url.PathEscape(cluster)), "/apis/core.kcp.io/v1alpha1/logicalclusters/cluster")
+	return found.Metadata.Annotations[PathAnnotation], err
 }
 
 func (p *Paths) next(giveUp bool) string {

@@ -80,7 +80,7 @@ func (k *KCP) RouteTo(ctx context.Context, v VirtualWorkspace) (Route, error) {
 
 	_, path, _ := strings.Cut(strings.TrimSuffix(v.URL, "/"), "/services/")
 	own := v.at(k.Sub("/services/" + path))
-	bindings, ownErr := kube.List[kube.Object](ctx, kube.Collection{Endpoint: own, Path: bindingsVersion + "/apibindings?limit=1"})
+	bindings, ownErr := kube.List[kube.Object](ctx, kube.Collection{Endpoint: own, Path: bindingsPath, Limit: 1})
 	// A shard has an endpoint if it has a binding. So a shard that shows one is the shard of the sole endpoint.
 	if ownErr == nil && (isOnlyShard || len(bindings) > 0) {
 		return Route{Endpoint: own, WhileSole: !isOnlyShard}, nil

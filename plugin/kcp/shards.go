@@ -8,6 +8,9 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
 )
 
+// reuseFor is how long a list of shards or of workspaces is given to further callers.
+const reuseFor = 2 * time.Second
+
 // Shard is a Shard object of the root workspace.
 type Shard struct {
 	kube.Object
@@ -22,7 +25,7 @@ type Shard struct {
 func (k *KCP) Shards(ctx context.Context) ([]Shard, error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if time.Since(k.shardsAt) < 2*time.Second {
+	if time.Since(k.shardsAt) < reuseFor {
 		return k.shards, k.shardsErr
 	}
 	shards, err := kube.List[Shard](ctx, kube.Collection{Endpoint: k.Workspace(RootWorkspace), Path: "/apis/core.kcp.io/v1alpha1/shards"})

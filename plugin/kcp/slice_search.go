@@ -98,7 +98,7 @@ func (s *sliceSearch) search(ctx context.Context) error {
 		if path == s.export.Workspace {
 			return nil
 		}
-		all, err := kube.List[endpointSlice](walkCtx, kube.Collection{Endpoint: s.KCP.Workspace(path), Path: slicesPath})
+		all, err := s.slicesIn(walkCtx, path)
 		found := s.export.foreignSlices(all)
 		if len(found) > 0 {
 			s.follow(ctx, path, found)
@@ -107,21 +107,50 @@ func (s *sliceSearch) search(ctx context.Context) error {
 			stop()
 		}
 		return err
-	}, s.reporter.Progress)
+	})
 	walk.visit(walkCtx, s.KCP.CurrentWorkspace())
-	walk.visitTrees(walkCtx, RootWorkspace, s.KCP.CurrentWorkspace(), s.export.Workspace)
+	walk.add(s.KCP.CurrentWorkspace(), RootWorkspace, s.export.Workspace)
+	walk.addTree(walkCtx)
+	walk.run(walkCtx, func(howFar string) {
+		if missing := s.missing(ctx); missing != nil { // the run does not wait for a long walk
+			s.reporter.Report(fmt.Errorf("%w, or wait for the search, which has covered %s", missing, howFar))
+		}
+	})
 
-	missing, closed := s.missing(ctx), walk.closed()
+	missing := s.missing(ctx)
+	closed, failed := walk.outcome()
 	switch {
 	case missing == nil:
 		return nil
-	case walk.failed != nil:
-		return fmt.Errorf("the search for a slice failed: %w", walk.failed)
+	case failed != nil:
+		return fmt.Errorf("the search for a slice failed: %w", failed)
 	case len(closed) > 0:
 		return &source.Error{State: event.Forbidden, Detail: fmt.Sprintf(
 			"%v, or point the context at the workspace that has one: the search was refused in %s", missing, firstFew(closed))}
 	}
 	return missing
+}
+
+// slicelessSince is when a workspace was last seen to have no endpoint slice.
+type slicelessSince struct {
+	mu sync.Mutex
+	at time.Time
+}
+
+// slicesIn lists a workspace's slices. Most have none, and the searches for several exports ask those only once.
+func (x *Exports) slicesIn(ctx context.Context, path string) ([]endpointSlice, error) {
+	entry, _ := x.sliceless.LoadOrStore(path, &slicelessSince{})
+	sliceless, _ := entry.(*slicelessSince)
+	sliceless.mu.Lock()
+	defer sliceless.mu.Unlock()
+	if time.Since(sliceless.at) < searchAgain {
+		return nil, nil
+	}
+	all, err := listIn[endpointSlice](ctx, x, path, slicesPath)
+	if err == nil && len(all) == 0 {
+		sliceless.at = time.Now()
+	}
+	return all, err
 }
 
 func firstFew(names []string) string {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/url"
+	"strconv"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -22,6 +23,8 @@ type Collection struct {
 	Path string
 	// Labels and Fields are selectors.
 	Labels, Fields string
+	// Limit, if set, asks for no more objects than that. It is not for a collection that is watched.
+	Limit int
 }
 
 func (c Collection) with(query url.Values) string {
@@ -30,6 +33,9 @@ func (c Collection) with(query url.Values) string {
 	}
 	if c.Fields != "" {
 		query.Set("fieldSelector", c.Fields)
+	}
+	if c.Limit > 0 {
+		query.Set("limit", strconv.Itoa(c.Limit))
 	}
 	if len(query) == 0 {
 		return c.Path

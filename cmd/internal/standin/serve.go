@@ -62,6 +62,10 @@ func (s *Server) list(w http.ResponseWriter, r *http.Request, c *collection) {
 	defer out.Flush()
 	out.WriteString(`{"items":[`)
 	comma, selected := "", selects(r)
+	limit, _ := strconv.Atoi(r.URL.Query().Get("limit")) // none is 0
+	if limit > 0 {
+		objects = objects[:min(len(objects), limit)]
+	}
 	for _, object := range objects {
 		if selected(object) {
 			out.WriteString(comma)
