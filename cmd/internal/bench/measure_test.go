@@ -17,9 +17,9 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/cmd/internal/harness"
 )
 
-// cost is the median wall time, and the most memory, of several runs.
+// cost is the median wall time, the mean CPU time and the most memory, of several runs.
 type cost struct {
-	seconds, megabytes float64
+	seconds, cpuSeconds, megabytes float64
 }
 
 // measure runs commands in turn, round after round, so that a busy machine slows them alike. Their output is thrown away.
@@ -36,6 +36,7 @@ func measure(b *testing.B, rounds int, commands ...func() *exec.Cmd) []cost {
 				b.Fatalf("%v: %v", run.Args, err)
 			}
 			times[i] = append(times[i], time.Since(began).Seconds())
+			costs[i].cpuSeconds += (run.ProcessState.UserTime() + run.ProcessState.SystemTime()).Seconds() / float64(rounds)
 			kilobytes, _ := strconv.ParseFloat(strings.TrimSpace(harness.ReadFile(b, peak)), 64)
 			costs[i].megabytes = max(costs[i].megabytes, kilobytes*1024/1e6)
 		}

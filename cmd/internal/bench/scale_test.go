@@ -66,6 +66,53 @@ func newFleet(b *testing.B) *fleet {
 	return f
 }
 
+// addTree has the shards list some of the workspaces, a hundred to a parent.
+func (f *fleet) addTree(from, to int) {
+	for i := from; i < to; i++ {
+		org := fmt.Sprint("org-", i/100)
+		f.Shards[0].Put(standin.Workspaces, standin.ReadyWorkspace("root", org, org))
+		f.shardOf(i/100).Put(standin.Workspaces, standin.ReadyWorkspace(org, fmt.Sprint("team-", i), clusterOf(i)))
+	}
+}
+
+// kcpRequests counts the watches and the other requests that the shards have had.
+func (f *fleet) kcpRequests() (watches, others float64) {
+	for _, shard := range f.Shards {
+		for _, r := range shard.Requests() {
+			if strings.Contains(r.URI, "watch=true") {
+				watches++
+			} else {
+				others++
+			}
+		}
+	}
+	return watches, others
+}
+
+// BenchmarkSearch takes one look with only --service-context, at a tree of 1,000 workspaces and then of all.
+// The requests are those of that look, in which the walk goes on at its fixed pace.
+func BenchmarkSearch(b *testing.B) {
+	f, listed := newFleet(b), 0
+	f.ServeTree()
+	for i := range workspaces {
+		f.BindIn(clusterOf(i), "root:provider")
+	}
+	for _, size := range []int{workspaces / 10, workspaces} {
+		f.addTree(listed, size)
+		listed = size
+		b.Run(fmt.Sprint(size, " workspaces"), func(b *testing.B) {
+			args := []string{"dump", "sync", "--for=0", "--service-context=service1", "--fail-if=pending>0"}
+			watchesBefore, othersBefore := f.kcpRequests()
+			if total := f.Run(append(args, "-o=json")...).Exits(0).Table("sync").Get("[rows.#,totals.0.objects]").Raw; total != "[10000,100000]" {
+				b.Fatalf("workspaces and objects are %s", total)
+			}
+			watches, others := f.kcpRequests()
+			c := measure(b, 3, command(f.Plugin, args...))[0]
+			report(b, map[string]float64{"s": c.seconds, "cpu-s": c.cpuSeconds, "MB": c.megabytes, "kcp-watches": watches - watchesBefore, "kcp-requests": others - othersBefore})
+		})
+	}
+}
+
 var watching = []string{"--export", standin.Export, "--service-context=service1"}
 
 // load makes updates at a steady rate, and copies each about 100 ms later. It returns each one's true latency, in order.
@@ -129,7 +176,7 @@ func BenchmarkScale(b *testing.B) {
 			requests, connections = requests+len(shard.Requests()), connections+shard.Connections()
 		}
 		c := measure(b, 3, command(f.Plugin, args...))[0]
-		report(b, map[string]float64{"s": c.seconds, "MB": c.megabytes, "kcp-requests": float64(requests), "kcp-connections": float64(connections)})
+		report(b, map[string]float64{"s": c.seconds, "cpu-s": c.cpuSeconds, "MB": c.megabytes, "kcp-requests": float64(requests), "kcp-connections": float64(connections)})
 	})
 	b.Run("5000 events a second", func(b *testing.B) {
 		run, first := f.Record(watching...), f.changes
