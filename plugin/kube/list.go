@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,9 @@ import (
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source"
 )
+
+// listBuffer is how much of a list is read at once. HTTP/2 answers each read with a write, so small ones are dear.
+const listBuffer = 64 << 10
 
 // Collection is the objects of one resource at one endpoint.
 type Collection struct {
@@ -72,7 +76,7 @@ func (c Collection) each(ctx context.Context, query url.Values, opened func(*Bod
 	// A long list may take its time, as long as it keeps coming.
 	stalled := time.AfterFunc(c.Endpoint.Timeout(), func() { cancel(context.DeadlineExceeded) })
 	defer stalled.Stop()
-	limited := &io.LimitedReader{R: in, N: LargestObject}
+	limited := &io.LimitedReader{R: bufio.NewReaderSize(in, listBuffer), N: LargestObject}
 	version, err := readList(jsontext.NewDecoder(limited, jsontext.AllowDuplicateNames(true)), func(raw []byte) error {
 		stalled.Reset(c.Endpoint.Timeout())
 		limited.N = LargestObject

@@ -17,6 +17,8 @@ const (
 	clusterAnnotation = "kcp.io/cluster"
 	// deepest is the nesting below which a value is compared as a whole.
 	deepest = 32
+	// mostShared bounds the strings that a digester keeps for sharing.
+	mostShared = 1 << 15
 )
 
 // Digester turns the objects of one collection into observations. It is not safe for concurrent use.
@@ -30,6 +32,8 @@ type Digester struct {
 	// Refusals, if set, returns a bit for each filter that an origin's labels fail, as in Service.Filters.
 	Refusals func(labels Entries) uint64
 
+	sharedStrings map[string]string
+
 	// The rest is reused from object to object. Its strings are parts of the object's text.
 	down, up            fields
 	labels, annotations Entries
@@ -38,6 +42,7 @@ type Digester struct {
 }
 
 // Digest reads an object's JSON. It reports false for one that is not synced.
+// The observation keeps no part of the text, so the caller may reuse that memory.
 func (d *Digester) Digest(object gjson.Result) (Observation, bool) {
 	o := Observation{version: version{exists: true}}
 	d.down, d.up, d.labels, d.annotations, d.namespace, d.name = d.down[:0], d.up[:0], d.labels[:0], d.annotations[:0], "", ""
@@ -56,11 +61,11 @@ func (d *Digester) Digest(object gjson.Result) (Observation, bool) {
 	o.down, o.up = summed(d.down), summed(d.up)
 	if d.Copies {
 		origin := d.Marks.OriginOf(CopyMeta{d.namespace, d.name, d.labels, d.annotations})
-		o.cluster, o.name = shared(origin.Cluster), joinName(origin.Namespace, origin.Name)
-		o.copyName, o.agent, o.path = joinName(d.namespace, d.name), shared(origin.Agent), shared(origin.Path)
+		o.cluster, o.name = d.shared(origin.Cluster), joinName(origin.Namespace, origin.Name)
+		o.copyName, o.agent, o.path = joinName(d.namespace, d.name), d.shared(origin.Agent), d.shared(origin.Path)
 		return o, o.cluster != ""
 	}
-	o.cluster, o.name = shared(d.annotations.Get(clusterAnnotation)), joinName(d.namespace, d.name)
+	o.cluster, o.name = d.shared(d.annotations.Get(clusterAnnotation)), joinName(d.namespace, d.name)
 	if d.Refusals != nil {
 		o.refusedBy = d.Refusals(d.labels)
 	}
@@ -90,8 +95,8 @@ func (d *Digester) readMetadata(metadata gjson.Result, v *version) {
 		case "finalizers":
 			finalizers = value
 		case "managedFields":
-			d.managers = appendManagers(d.managers[:0], value)
-			v.managers = slices.Clone(d.managers)
+			d.managers = readManagers(value, d.managers)
+			v.managers = d.managers
 		case "labels":
 			d.readEntries(&d.labels, name.Str, value, d.Marks.SyncsLabel)
 		case "annotations":
@@ -105,7 +110,7 @@ func (d *Digester) readMetadata(metadata gjson.Result, v *version) {
 		for _, finalizer := range finalizers.Array() {
 			names = append(names, finalizer.Str)
 		}
-		v.deletion.finalizers = shared(strings.Join(names, ","))
+		v.deletion.finalizers = d.shared(strings.Join(names, ","))
 	}
 }
 
@@ -255,3 +260,16 @@ func nameWithoutNamespace(name string) string { return name[strings.IndexByte(na
 
 // shared returns the one copy of a string that many objects have.
 func shared(s string) string { return unique.Make(s).Value() }
+
+// shared is as the function of that name, which must make its copy anew after each garbage collection.
+func (d *Digester) shared(s string) string {
+	if known, ok := d.sharedStrings[s]; ok || s == "" {
+		return known
+	}
+	if d.sharedStrings == nil || len(d.sharedStrings) == mostShared {
+		d.sharedStrings = map[string]string{}
+	}
+	own := shared(s)
+	d.sharedStrings[own] = own
+	return own
+}

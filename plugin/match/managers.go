@@ -28,7 +28,9 @@ func (m manager) name() string { return m.entry.Value().name }
 
 func (m manager) writesStatus() bool { return m.entry.Value().status }
 
-func appendManagers(managers []manager, managedFields gjson.Result) []manager {
+// readManagers reads managedFields. Its entries are mostly those of the previous object, which are quicker to compare than to look up.
+func readManagers(managedFields gjson.Result, previous []manager) []manager {
+	managers := make([]manager, 0, 8)
 	managedFields.ForEach(func(_, item gjson.Result) bool {
 		var e entry
 		var at timestamp
@@ -45,10 +47,14 @@ func appendManagers(managers []manager, managedFields gjson.Result) []manager {
 			}
 			return true
 		})
-		managers = append(managers, manager{unique.Make(e), at})
+		if i := len(managers); i < len(previous) && previous[i].entry.Value() == e {
+			managers = append(managers, manager{previous[i].entry, at})
+		} else {
+			managers = append(managers, manager{unique.Make(e), at})
+		}
 		return true
 	})
-	return managers
+	return slices.Clone(managers)
 }
 
 // lastWrite returns when a manager last wrote the object's status, or the rest of it.

@@ -3,8 +3,10 @@ package watch
 import (
 	"cmp"
 	"context"
+	"slices"
 	"sync"
 	"time"
+	"unsafe"
 
 	"github.com/tidwall/gjson"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -137,9 +139,16 @@ func (f *feed) retire(ctx context.Context, reporter *source.Reporter) {
 }
 
 func (f *feed) Item(raw []byte) error {
-	if seen, ok := f.listing.Digest(gjson.ParseBytes(raw)); ok {
-		f.items = append(f.items, seen)
+	// A copy of each object would be most of a list's garbage.
+	text := unsafe.String(unsafe.SliceData(raw), len(raw)) //nolint:gosec // an observation keeps no part of the text
+	seen, ok := f.listing.Digest(gjson.Parse(text))
+	if !ok {
+		return nil
 	}
+	if len(f.items) == cap(f.items) {
+		f.items = slices.Grow(f.items, len(f.items)) // append would copy a long list five times over
+	}
+	f.items = append(f.items, seen)
 	return nil
 }
 
