@@ -96,6 +96,7 @@ func (s *Session) searchExports() (*sharedExports, []source.Source) {
 		return s.exports, nil
 	}
 	search := watch.NewSearch(s.env, s.kcp, s.Exports, known.Syncers())
+	search.Clues = watch.CluesFrom(known.Syncers(), s.services)
 	s.exports = share(search)
 	return s.exports, []source.Source{search}
 }

@@ -15,8 +15,10 @@ import (
 // copiesAsked is how many copies of each published kind are read for clues. One may be left over from a deleted workspace.
 const copiesAsked = 5
 
-// CluesFrom returns the function for kcp.Exports.Clues. It reads a syncer's publications, and a few copies of each.
-func CluesFrom(objects syncer.Objects, services []*kube.Cluster) func(context.Context) kcp.Clues {
+// CluesFrom returns the function for kcp.Exports.Clues. It reads the publications of the first syncer
+// that has Objects, as the Watcher does unasked, and a few copies of each.
+func CluesFrom(syncers []syncer.Syncer, services []*kube.Cluster) func(context.Context) kcp.Clues {
+	objects := syncers[slices.IndexFunc(syncers, func(s syncer.Syncer) bool { return s.Objects != nil })].Objects
 	return func(ctx context.Context) kcp.Clues {
 		catalog, errs := objects.NewCatalog(services), make([]error, len(services))
 		var requests sync.WaitGroup
