@@ -33,6 +33,8 @@ type Column struct {
 	MaxOver string
 	// UntimedBound names the column that tells how long the changes that could not be timed may have waited.
 	UntimedBound string
+	// OwnWait names a column that takes the place of Waits and UntimedBound, in the rows where it has a value.
+	OwnWait string
 	// Present says that the column tells how things stand now, whatever was missed earlier.
 	Present bool
 	// Needs, if set, says what a row without a value lacks. Such a row fails a gate on the column, whatever the others show.

@@ -120,7 +120,7 @@ func TestWhyGivesTheVerdictOnOneObject(t *testing.T) {
 		}, "filtered_out", 0, []string{"in namespaces with the labels tier=gold"}},
 		"namespace unread": {func(w storyWorld) { w.publish(`,"filter":{"namespace":{"matchLabels":{"tier":"gold"}}}`) }, "unknown", 0, []string{"its namespace"}},
 		"not published":    {func(w storyWorld) { w.service.Delete(standin.Published, agenttest.PublishedResource("")) }, "not_published", 0, nil},
-		"no agent":         {func(w storyWorld) { w.kcp.Document(standin.Exports+"/example.com", `{"metadata":{}}`) }, "not_synced", 0, []string{standin.Export}},
+		"unmarked export":  {func(w storyWorld) { w.kcp.Document(standin.Exports+"/example.com", `{"metadata":{}}`) }, "in_sync", 0, []string{standin.Export}},
 		"copies refused":   {func(w storyWorld) { w.service.Refuse("/widgets", http.StatusForbidden) }, "unknown", 0, []string{"may not list"}},
 		"events refused": {func(w storyWorld) {
 			w.kcp.Refuse("/events", http.StatusForbidden)

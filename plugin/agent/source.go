@@ -69,6 +69,20 @@ func (s *Source) SawAgent(name string) {
 	}
 }
 
+// SawDisabled emits what is disabled of a resource, if that has changed.
+func (s *Source) SawDisabled(e event.Disabled) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if slices.Equal(s.disabled[e.Resource], e.Publications) {
+		return
+	}
+	if s.disabled == nil {
+		s.disabled = map[string][]string{}
+	}
+	s.disabled[e.Resource] = e.Publications
+	s.Emit(e)
+}
+
 // announce adds a row of health that no view depends on.
 func (s *Source) announce(name string) *reporter {
 	return &reporter{row: s.Announce(event.Health{Area: event.AreaSync, Name: name, Optional: true, Helper: true, Configuration: true})}

@@ -1,6 +1,7 @@
 package event
 
 import (
+	"slices"
 	"strings"
 	"time"
 )
@@ -24,7 +25,7 @@ const (
 	Update Op = "update"
 	Delete Op = "delete"
 	Status Op = "status"
-	// Pickup and RoundTrip are what kcp's side alone can tell.
+	// Pickup and RoundTrip are what kcp's side alone can tell. An object that is answered in place has only the latter.
 	Pickup    Op = "pickup"
 	RoundTrip Op = "round_trip"
 	// Upsync has no done line in the log, so its time is only the wait in the queue.
@@ -40,7 +41,12 @@ type Scope struct {
 	Cluster  string        `json:"cluster"`
 	Service  string        `json:"service,omitempty"`
 	Resource string        `json:"resource,omitempty"`
+	// Provider is the export, as PATH:NAME, if its controller answers on the objects in kcp. There is no Service then.
+	Provider string `json:"provider,omitempty"`
 }
+
+// InPlace reports whether the objects are answered in kcp, and have no copies.
+func (s Scope) InPlace() bool { return s.Provider != "" }
 
 // Started opens a change, which is pending until it ends. Its time is the change's start.
 // Sent again with the same ID, it replaces what was known.
@@ -109,6 +115,11 @@ type Ended struct {
 	Stages          StageTimes
 }
 
+// HasLanded reports whether the other side took the change, be it timed or not.
+func (e Ended) HasLanded() bool {
+	return e.Outcome == Landed || e.Outcome == Untimed && slices.Contains([]Reason{BeforeStart, InGap, SeenLate, CopyDeleted}, e.Reason)
+}
+
 // Failed says that an attempt to sync an open change failed.
 type Failed struct {
 	ID    uint64 `json:"id"`
@@ -146,13 +157,18 @@ type Workspace struct {
 	Paired  bool `json:"paired,omitempty"`
 	KCPOnly bool `json:"alone,omitempty"`
 	Gone    bool `json:"gone,omitempty"`
+	// InPlace says that one of its exports is answered in place.
+	InPlace bool `json:"in_place,omitempty"`
 	// Shard is the shard that it lives on.
 	Shard string `json:"shard,omitempty"`
-	// SeesEvents says that each of its bindings has accepted the claim through which its Events are watched.
+	// SeesEvents says that each of its bindings to a syncer's export has accepted the claim through which its Events are watched.
 	SeesEvents bool `json:"sees_events,omitempty"`
 	// Unaccepted holds the permission claims that its bindings have not accepted.
 	Unaccepted []Claims `json:"unaccepted,omitempty"`
 }
+
+// OnlyInPlace reports whether all of its exports are answered in place.
+func (w Workspace) OnlyInPlace() bool { return w.InPlace && !w.Paired && !w.KCPOnly }
 
 // EventsClaim is the permission claim through which an export sees its tenants' Events.
 const EventsClaim = "events"

@@ -67,6 +67,8 @@ type Health struct {
 	Warnings bool `json:"warnings,omitempty"`
 	// FindsExports says that it is a part of the search for exports, which tells the lifecycle area whose bindings to watch.
 	FindsExports bool `json:"finds_exports,omitzero"`
+	// InPlace says that it watches objects that are answered in place.
+	InPlace bool `json:"in_place,omitempty"`
 	// Denied is the right that was missing.
 	Denied *Denial `json:"denied,omitempty"`
 

@@ -50,7 +50,8 @@ type Staged struct {
 	ID uint64
 }
 
-// Unanswered says that a provider has owed a copy a status since the event's time.
+// Unanswered says that a provider has owed a copy a status since the event's time. In place, it says
+// that an object has had no status since it was made, and that its kind cannot be pending.
 type Unanswered struct {
 	Scope
 	// Name is as in Started.

@@ -132,25 +132,27 @@ func (e *Exporter) collect(s *monitor.Snapshot) (metrics []prometheus.Metric) {
 // addBacklogs adds both directions of each service that the workspace has objects or changes for,
 // so that a series is there, at 0, before its first sample, and rate() misses none.
 func addBacklogs(all map[changeLabels]*backlog, w *latency.Workspace, now time.Time) {
-	addService := func(service string) {
+	addService := func(scope event.Scope) {
 		directions := []string{"down", "up"}
-		if service == "" {
+		if scope.InPlace() {
+			directions = []string{string(event.RoundTrip)}
+		} else if scope.Service == "" {
 			directions = []string{string(event.Pickup), string(event.RoundTrip)}
 		}
 		for _, direction := range directions {
-			if s := labelsOf(w, service, direction); all[s] == nil {
+			if s := labelsOf(w, scope.Service, direction); all[s] == nil {
 				all[s] = &backlog{}
 			}
 		}
 	}
 	for _, objects := range w.Objects {
-		addService(objects.Service)
+		addService(objects.Scope)
 	}
 	for _, cell := range w.Cells {
 		if cell.Op == event.Upsync || cell.Empty() {
 			continue
 		}
-		addService(cell.Service)
+		addService(cell.Scope)
 		labels := labelsOf(w, cell.Service, latency.Direction(cell.Op))
 		if all[labels] == nil {
 			all[labels] = &backlog{}
@@ -177,7 +179,7 @@ func appendConditions(metrics []prometheus.Metric, w *latency.Workspace, seesFai
 	counts, ages := map[group]int{}, map[group]time.Duration{}
 	for _, synced := range w.Objects {
 		for _, state := range event.ObjectStates() {
-			if synced.Service != "" && (state != event.Failing || seesFailures) {
+			if synced.Service != "" && (state != event.Failing || seesFailures) || synced.InPlace() && state == event.Terminating {
 				counts[group{synced.Service, state}] = 0
 			}
 		}

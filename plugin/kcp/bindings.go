@@ -38,9 +38,20 @@ type apiBinding struct {
 type bindingsAt struct {
 	export Ref
 	shard  string
-	// kcpOnly says that the export is watched in kcp only.
-	kcpOnly bool
+	sides  Sides
 }
+
+// Sides says how much of an export's objects is watched.
+type Sides int
+
+const (
+	// BothSides is for origins with their copies.
+	BothSides Sides = iota
+	// KCPOnly is for origins whose copies are out of sight.
+	KCPOnly
+	// InPlace is for objects that have no copies.
+	InPlace
+)
 
 func (b apiBinding) Key() string { return b.cluster + "|" + b.name }
 
@@ -53,10 +64,10 @@ func (at *bindingsAt) keep(b Binding) apiBinding {
 
 // Start announces the bindings at one endpoint of an export, and returns the function that follows them.
 // changed is told of each logical cluster that is bound or unbound there.
-func (bs *Bindings) Start(e Export, url string, kcpOnly bool, changed func(cluster string, bound bool)) func(context.Context) {
+func (bs *Bindings) Start(e Export, url string, sides Sides, changed func(cluster string, bound bool)) func(context.Context) {
 	shard := bs.Routes.KCP.ShardName(url)
 	reporter := bs.Announce(event.Health{Area: event.AreaSync, Name: fmt.Sprintf("workspaces of %s on %s", e.Ref, shard), Optional: true, Configuration: true})
-	at, store := &bindingsAt{e.Ref, shard, kcpOnly}, kube.Store[apiBinding]{}
+	at, store := &bindingsAt{e.Ref, shard, sides}, kube.Store[apiBinding]{}
 	apply := func(u kube.Update[apiBinding]) {
 		for _, b := range u.Items {
 			if _, known := store[b.Key()]; !known {
@@ -98,13 +109,19 @@ func (bs *Bindings) set(b apiBinding, exists bool) {
 		delete(bs.byCluster, b.cluster)
 	}
 
-	e := event.Workspace{Cluster: b.cluster, Path: b.path, Shard: b.shard, Gone: len(all) == 0, SeesEvents: len(all) > 0}
+	e := event.Workspace{Cluster: b.cluster, Path: b.path, Shard: b.shard, Gone: len(all) == 0}
+	missesEvents := false
 	for _, each := range all {
-		e.KCPOnly, e.Paired = e.KCPOnly || each.kcpOnly, e.Paired || !each.kcpOnly
-		e.SeesEvents = e.SeesEvents && each.seesEvents
+		if each.sides == InPlace { // its controller's Events are not read, and it may do without its claims
+			e.InPlace = true
+			continue
+		}
+		e.KCPOnly, e.Paired = e.KCPOnly || each.sides == KCPOnly, e.Paired || each.sides == BothSides
+		missesEvents = missesEvents || !each.seesEvents
 		if len(each.unaccepted) > 0 {
 			e.Unaccepted = append(e.Unaccepted, event.Claims{Binding: each.name, Export: each.export.String(), Resources: each.unaccepted})
 		}
 	}
+	e.SeesEvents = (e.Paired || e.KCPOnly) && !missesEvents
 	bs.Emit(e)
 }

@@ -71,6 +71,7 @@ func (s *Session) syncSources(event.Area) (sources []source.Source) {
 		exports, search := s.searchExports()
 		watcher := &watch.Watcher{
 			Env: s.env, KCP: s.kcp, Services: s.services, FollowExports: exports.follow, Paths: s.paths, Syncers: known.Syncers(), Trace: s.Trace,
+			ExportsAreNamed: len(s.Exports) > 0,
 		}
 		sources = slices.Concat(s.agentSources(watcher), []source.Source{watcher}, search)
 	}

@@ -24,6 +24,8 @@ const (
 // Digester turns the objects of one collection into observations. It is not safe for concurrent use.
 type Digester struct {
 	Marks Marks
+	// InPlace is set for objects that are answered in place. Of the rest, only StatusGoesDown then counts.
+	InPlace *InPlace
 	// Copies says that the objects are copies, and not origins.
 	Copies bool
 	// StatusGoesDown is for kinds without a status subresource.
@@ -44,6 +46,9 @@ type Digester struct {
 // Digest reads an object's JSON. It reports false for one that is not synced.
 // The observation keeps no part of the text, so the caller may reuse that memory.
 func (d *Digester) Digest(object gjson.Result) (Observation, bool) {
+	if d.InPlace != nil {
+		return d.InPlace.digest(object, !d.StatusGoesDown)
+	}
 	o := Observation{version: version{exists: true}}
 	d.down, d.up, d.labels, d.annotations, d.namespace, d.name = d.down[:0], d.up[:0], d.labels[:0], d.annotations[:0], "", ""
 	object.ForEach(func(name, value gjson.Result) bool {

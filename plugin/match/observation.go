@@ -41,6 +41,8 @@ type Observation struct {
 	version
 	// refusedBy has a bit for each filter that an origin's labels fail.
 	refusedBy uint64
+	// inPlace is set, in place of the version's fields, on an object that is answered in place.
+	inPlace *inPlaceVersion
 	// The rest is set on copies: their own name, and more of their Reference.
 	copyName, agent, path string
 }

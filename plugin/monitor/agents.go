@@ -106,7 +106,7 @@ func (a *Agents) apply(at time.Time, e event.Event, changes *latency.Store) {
 			a.addError(at, e)
 		}
 	case event.Ended:
-		if c := changes.OpenChange(e.ID); c != nil && IsAgentsWork(c.Source, c.Op) && hasLanded(e) {
+		if c := changes.OpenChange(e.ID); c != nil && IsAgentsWork(c.Source, c.Op) && e.HasLanded() {
 			a.landed[c.Service] = later(a.landed[c.Service], at)
 		}
 	}
@@ -115,12 +115,6 @@ func (a *Agents) apply(at time.Time, e event.Event, changes *latency.Store) {
 // IsAgentsWork reports whether it takes an agent to land a change. A round trip may be any controller's.
 func IsAgentsWork(source event.LatencySource, op event.Op) bool {
 	return source == event.FromWatch && (op.Down() || op == event.Status || op == event.Pickup)
-}
-
-// hasLanded reports whether the other side took a change, be it timed or not.
-func hasLanded(e event.Ended) bool {
-	return e.Outcome == event.Landed ||
-		e.Outcome == event.Untimed && slices.Contains([]event.Reason{event.BeforeStart, event.InGap, event.SeenLate, event.CopyDeleted}, e.Reason)
 }
 
 func (a *Agents) addError(at time.Time, e event.AgentError) {

@@ -17,3 +17,15 @@ func (s *Snapshot) SeesFailures() func(*latency.Workspace) bool {
 	}
 	return func(w *latency.Workspace) bool { return w.SeesEvents && watched[w.Shard] }
 }
+
+// UnobservedInPlace returns the shards on which a watch of objects that are answered in place is failing or still starting.
+// Unobserved leaves out those that are optional.
+func (s *Snapshot) UnobservedInPlace() map[string]bool {
+	shards := map[string]bool{}
+	for _, source := range s.sources {
+		if source.InPlace && (source.State.Failing() || source.State == event.Starting) {
+			shards[source.Shard] = true
+		}
+	}
+	return shards
+}

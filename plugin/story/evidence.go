@@ -33,6 +33,8 @@ type Evidence struct {
 	// Syncer is the one that serves the export, or the likeliest if that is not known.
 	Syncer syncer.Syncer
 	Synced syncer.Resource
+	// InPlace is set if the object exists, and its provider answers on the object itself.
+	InPlace *InPlace
 	// Services has an entry for each service cluster given.
 	Services []Service
 }
@@ -41,6 +43,8 @@ type Evidence struct {
 type Export struct {
 	// Name is PATH:NAME, and Binding the workspace's APIBinding to it. Both are empty if no binding is seen to bring the resource.
 	Name, Binding string
+	// Schema names the APIResourceSchema of the resource.
+	Schema string
 	// Agent is the name of the syncer's instance, if the export tells.
 	Agent string
 	// Unserved says that no known syncer serves the resource. It is false if Err hides that.

@@ -38,10 +38,13 @@ func Recall(snapshot *monitor.Snapshot, ref Ref) Story {
 	if len(snapshot.Agents.All) > 1 {
 		agent.Troubles = nil // they may be another agent's
 	}
+	if isInPlace(all) {
+		agent = Agent{}
+	}
 	if len(all) > 0 {
 		s.Verdict = verdictOn(all)
 		switch worst := all[0]; {
-		case worst.Source != event.FromWatch:
+		case worst.Source != event.FromWatch || worst.InPlace():
 		case worst.is(failing):
 			agent.explainFailure(&s.Verdict, copyNames)
 		case worst.is(Pending) && len(s.Verdict.Causes) == 0:

@@ -81,6 +81,8 @@ func (s standing) summary() string {
 		return "it has no copy in " + s.Service + " yet"
 	case event.Update, event.Delete:
 		return fmt.Sprintf("its %s has not reached its copy in %s", s.op, s.Service)
+	case event.RoundTrip:
+		return "its provider's controller has not answered its present spec"
 	case event.Pickup:
 		return "the agent has not picked it up"
 	}
@@ -100,6 +102,10 @@ func verdictOn(all []standing) Verdict {
 		}
 	}
 	switch State(worst.State) {
+	case Pending:
+		if worst.InPlace() {
+			v.Next = providerAdvice(worst.Provider)
+		}
 	case terminating:
 		v.Causes = append(v.Causes, heldBy(strings.Split(worst.Finalizers, ","), "it"))
 		v.Next = finalizerAdvice

@@ -17,6 +17,9 @@ const underWay = 5 * time.Second
 
 // Tell returns the story of a synced object.
 func Tell(e *Evidence, agent Agent) Story {
+	if e.InPlace != nil {
+		return tellInPlace(e)
+	}
 	c := compare(e, agent)
 	c.agent = agent.during(c.standings, e.At)
 	s := Story{Subject: e.Ref, At: e.At.UTC(), Verdict: c.verdict()}
@@ -79,14 +82,7 @@ func (c *comparison) missing() Verdict {
 }
 
 func (c *comparison) unserved() Verdict {
-	v := Verdict{State: NotSynced, Summary: "it is in kcp, and no known syncer copies it anywhere"}
-	if c.Export.Name == "" {
-		v.Causes = []string{"no APIBinding of the workspace brings " + c.Resource}
-		return v
-	}
-	v.Causes = []string{fmt.Sprintf("%s come from the export %s, which no %s has claimed", c.Resource, c.Export.Name, c.Syncer.Name)}
-	v.Next = "if its provider works on the object in kcp, its status and Events tell more"
-	return v
+	return Verdict{State: NotSynced, Summary: "it is in kcp, and no known syncer copies it anywhere", Causes: []string{"no APIBinding of the workspace brings " + c.Resource}}
 }
 
 // amiss adds to the views' verdict what only the objects themselves tell.

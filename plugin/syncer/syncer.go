@@ -18,6 +18,8 @@ type Syncer struct {
 	Name string
 	// Objects is set if its changes are timed by watching origins and copies.
 	Objects Objects
+	// InPlace is set if it copies nothing. It takes the exports that no syncer with Objects claims.
+	InPlace *InPlace
 	// Logs is set if its changes are timed from its pods' logs. The source tells found of each logical cluster that it meets.
 	Logs func(env source.Env, services []*kube.Cluster, found func(cluster string)) source.Source
 	// Metrics is set if its pods serve /metrics.

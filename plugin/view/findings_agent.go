@@ -224,7 +224,7 @@ func agentErrors(s *selection) (found []finding) {
 func (s *selection) seesAllFailures() bool {
 	sees := s.SeesFailures()
 	for _, w := range s.Sync.Workspaces {
-		if !w.Gone && !sees(w) {
+		if !w.Gone && !w.OnlyInPlace() && !sees(w) {
 			return false
 		}
 	}

@@ -29,12 +29,20 @@ func objectFindings[O any](objects []O, what string, describe func(O) finding) (
 	if len(objects) > mostObjectsNamed {
 		next := describe(objects[mostObjectsNamed])
 		findings = append(findings, finding{
-			severity: next.severity, code: next.code, subject: "other objects",
+			severity: next.severity, code: next.code, subject: subjectOfRest(what),
 			text:     fmt.Sprintf("%d more objects are %s", len(objects)-mostObjectsNamed, what),
 			evidence: fmt.Sprintf("%d in all; the oldest are named", len(objects)), next: "list them with `kubectl kcp-metrics dump objects`",
 		})
 	}
 	return findings
+}
+
+// subjectOfRest keeps apart the two findings of the code object-stuck that count further objects.
+func subjectOfRest(what string) string {
+	if what == waitingForProvider {
+		return "other objects " + what
+	}
+	return "other objects"
 }
 
 // aboutObject returns a finding whose text is a clause about an object, and whose next step is the object's story.

@@ -89,6 +89,9 @@ var (
 	olderSight   = &stageSight{[]event.Stage{event.StageCopy, event.StageStatus}, "this recording is of an older release, and tells only copy, with the pickup in it, and status; record it again"}
 )
 
+// inPlaceStages are the only ones that a change has if it is answered in place.
+var inPlaceStages = []event.Stage{event.StageProvider, event.StageTotal}
+
 func (s *selection) stageSightOf(source event.LatencySource, kcpOnly bool) *stageSight {
 	switch {
 	case source == event.FromLogs:
@@ -120,22 +123,31 @@ func stageRecords(s *selection, yield func(stageRecord)) {
 	}
 	for _, w := range s.Sync.Workspaces {
 		workspaceRecords(w, func(rec syncRecord) {
-			if rec.cell == nil && rec.condition == "" {
+			switch {
+			case rec.cell != nil || rec.condition != "":
+			case rec.inPlace || rec.InPlace():
+				emit(w, stageRecord{Scope: rec.Scope}, false, inPlaceStages)
+			default:
 				emit(w, stageRecord{Scope: rec.Scope}, slices.Contains(rec.watched, pickup), fullSight.stages)
 			}
 		})
 		for _, cell := range w.Cells {
-			if cell.Op != event.Upsync {
+			if cell.InPlace() {
+				emit(w, stageRecord{Scope: cell.Scope, cell: cell}, false, inPlaceStages)
+			} else if cell.Op != event.Upsync {
 				emit(w, stageRecord{Scope: cell.Scope, cell: cell}, cell.Service == "", fullSight.stages)
 			}
 		}
 		for _, c := range w.Conditions {
-			if c.State == event.Terminating {
+			if c.State == event.Terminating && !c.InPlace() {
 				emit(w, stageRecord{Scope: c.Scope, waited: age(s.Now.Sub(c.Since), c.LowerBound)}, false, []event.Stage{event.StageCleanup})
 			}
 		}
 	}
 	for key, since := range s.Sync.Unanswered {
+		if key.InPlace() { // it is not known to be owed a status
+			continue
+		}
 		emit(s.Sync.Workspaces[key.Cluster], stageRecord{Scope: key.Scope, waited: age(s.Now.Sub(since), false)}, false, []event.Stage{event.StageProvider, event.StageTotal})
 	}
 	for _, note := range slices.Sorted(maps.Keys(notes)) {
@@ -157,6 +169,9 @@ func addStage(s *selection, r *stageRow, rec stageRecord) {
 	}
 	cell.AddStageTo(&r.samples, rec.stage, s.since)
 	stage, whole := s.Sync.WholeStage(cell)
+	if cell.InPlace() { // a round trip is the whole of both its stages
+		stage = rec.stage
+	}
 	inTotal := rec.stage == event.StageTotal && cell.Op != event.Delete
 	// A create that gave no sample may have waited in either of its stages.
 	if stage != rec.stage && !inTotal && (whole || rec.stage != event.StagePickup) {
@@ -170,7 +185,7 @@ func addStage(s *selection, r *stageRow, rec stageRecord) {
 		cell.AddTo(nil, &r.troubles, s.since)
 	}
 	for c := range cell.Pending {
-		if inTotal || s.Sync.StageOf(c) == rec.stage {
+		if inTotal || cell.InPlace() || s.Sync.StageOf(c) == rec.stage {
 			r.pending, r.oldest = r.pending+c.Count(), longer(r.oldest, age(c.Age(s.Now), c.LowerBound))
 		}
 	}

@@ -24,25 +24,32 @@ type stuckObject struct {
 	lastError string
 }
 
-// stuckObjects returns those in the selected workspaces, oldest first.
+// stuckObjects returns those in the selected workspaces that wait for a syncer, oldest first.
 func (s *selection) stuckObjects() []*stuckObject {
-	if s.stuck != nil {
-		return s.stuck
+	if s.stuck == nil {
+		s.stuck = s.allStuck(false)
 	}
-	s.stuck = []*stuckObject{}
-	for _, w := range s.Sync.Workspaces {
-		if latency.Within(w.Name(), s.Workspace) {
-			s.stuck = append(s.stuck, stuckIn(w, s.Now)...)
-		}
-	}
-	slices.SortFunc(s.stuck, func(a, b *stuckObject) int {
-		return cmp.Or(cmp.Compare(b.age, a.age), cmp.Compare(a.workspace.Name(), b.workspace.Name()), cmp.Compare(a.name, b.name),
-			cmp.Compare(a.Resource, b.Resource), cmp.Compare(a.Service, b.Service), cmp.Compare(a.Source, b.Source))
-	})
 	return s.stuck
 }
 
-func stuckIn(w *latency.Workspace, now time.Time) (stuck []*stuckObject) {
+// allStuck finds either those that are answered in place, or all others.
+func (s *selection) allStuck(inPlace bool) []*stuckObject {
+	stuck := []*stuckObject{}
+	for _, w := range s.Sync.Workspaces {
+		if latency.Within(w.Name(), s.Workspace) {
+			stuck = append(stuck, stuckIn(w, s.Now, inPlace)...)
+		}
+	}
+	slices.SortFunc(stuck, oldestFirst)
+	return stuck
+}
+
+func oldestFirst(a, b *stuckObject) int {
+	return cmp.Or(cmp.Compare(b.age, a.age), cmp.Compare(a.workspace.Name(), b.workspace.Name()), cmp.Compare(a.name, b.name),
+		cmp.Compare(a.Resource, b.Resource), cmp.Compare(a.Service, b.Service), cmp.Compare(a.Source, b.Source), cmp.Compare(a.Provider, b.Provider))
+}
+
+func stuckIn(w *latency.Workspace, now time.Time, inPlace bool) (stuck []*stuckObject) {
 	type objectKey struct {
 		event.Scope
 		name string
@@ -57,12 +64,15 @@ func stuckIn(w *latency.Workspace, now time.Time) (stuck []*stuckObject) {
 		return byKey[key]
 	}
 	for _, c := range w.Conditions {
-		if c.State == event.Failing {
+		if c.State == event.Failing && c.InPlace() == inPlace {
 			o := object(c.Scope, c.Name)
 			o.age, o.lowerBound, o.failing, o.lastError = now.Sub(c.Since), c.LowerBound, true, c.Error
 		}
 	}
 	for _, cell := range w.Cells {
+		if cell.InPlace() != inPlace {
+			continue
+		}
 		for c := range cell.Pending {
 			age := c.Age(now)
 			if age.Seconds() < stalledAfter && byKey[objectKey{c.Scope, c.Name}] == nil {

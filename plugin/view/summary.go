@@ -22,7 +22,7 @@ var Summary = define(spec[summaryRow, summaryRow]{
 	add: func(_ *selection, r *summaryRow, rec summaryRow) { *r = rec },
 	columns: append(fromSync("down_count", "down_p50", "down_p99", "up_count", "up_p50", "up_p99",
 		"pickup_count", "pickup_p50", "pickup_p99", "round_trip_count", "round_trip_p50", "round_trip_p99", "pending", "oldest", "dropped", "dropped_max",
-		"failing", "terminating", "drifted", "orphaned", "untimed", "untimed_max", "untimed_at_most"),
+		"failing", "terminating", "drifted", "orphaned", "untimed", "untimed_max", "untimed_at_most", "syncer_wait"),
 		col("synced", format.PerSecond, format.Minor, "changes that landed, a second of the whole run", func(r *summaryRow) format.Value { return r.synced }),
 		col("peak_backlog", format.Count, format.Minor, "the most changes that were pending at once", func(r *summaryRow) format.Value { return r.backlog }),
 		col("cpu", format.Cores, format.IfAny, "the mean CPU use", func(r *summaryRow) format.Value { return known(r.cpu.Rate) }),

@@ -32,7 +32,7 @@ var syncNames = []nameColumn[syncRecord]{
 		Column: format.Column{Name: "cluster", Show: format.Wide, Volatile: true, Help: "the logical cluster's id"},
 		of:     func(rec syncRecord) string { return rec.Cluster }, impliedBy: []string{"workspace"}, notGroupable: true,
 	},
-	{Column: textColumn("op", format.Always, "create, update, delete or status; pickup or round_trip on kcp's side alone"), of: func(rec syncRecord) string { return rec.op }, required: true},
+	{Column: textColumn("op", format.Always, "create, update, delete or status; round_trip in place; that and pickup on kcp's side alone"), of: func(rec syncRecord) string { return rec.op }, required: true},
 	{Column: textColumn("resource", format.Always, "the resource, as kcp names it"), of: func(rec syncRecord) string { return rec.Resource }, required: true},
 	{Column: textColumn("service", format.Always, "the service cluster's context, or the sync target"), of: func(rec syncRecord) string { return rec.Service }, required: true},
 	{Column: textColumn("source", format.Wide, "watch, logs or metrics; their samples are never merged"), of: func(rec syncRecord) string { return string(rec.Source) }, splitsTotals: true, notGroupable: true},
@@ -46,7 +46,7 @@ var syncColumns = slices.Concat(
 	latencyColumns(down, "down", "DOWN", "creates, updates and deletes that reached the service cluster"),
 	latencyColumns(up, "up", "UP", "status changes that reached kcp"),
 	latencyColumns(pickup, "pickup", "PICKUP", "creates that got the agent's finalizer, where only kcp is seen"),
-	latencyColumns(roundTrip, "round_trip", "TRIP", "spec changes that were followed by a status change, where only kcp is seen"),
+	latencyColumns(roundTrip, "round_trip", "TRIP", "spec changes that a controller answered in place, or that a status change followed where only kcp is seen"),
 	[]column[syncRow]{
 		col("pending", format.Count, format.Always, "changes that have not landed", func(r *syncRow) format.Value { return format.NumIf(r.pending, r.reportsPending) }).current(),
 		col("oldest", format.Seconds, format.Always, "the age of the oldest pending change", func(r *syncRow) format.Value { return r.oldest }).maxOver("pending").current().lowerBound(),
@@ -73,6 +73,12 @@ var syncColumns = slices.Concat(
 		col("untimed_at_most", format.Seconds, format.Wide, "the longest that one may have waited during the run", func(r *syncRow) format.Value {
 			return format.NumIf(r.troubles.Untimed.Total().AtMost.Seconds(), len(r.troubles.Untimed) > 0)
 		}).maxOver("untimed"),
+		col("syncer_wait", format.Seconds, format.Wide, "beside round trips in place, the longest that another pending, dropped or untimed change may have waited", func(r *syncRow) format.Value {
+			if !r.hasInPlaceChanges {
+				return format.Value{}
+			}
+			return r.syncers.longest()
+		}).lowerBound(),
 		col("errors", format.Count, format.IfNonZero, "passes that failed, as a log or Warning Events tell; Events leave out repeats after the 25th", func(r *syncRow) format.Value {
 			return format.NumIf(r.troubles.Errors, r.source == event.FromLogs || r.knowsFailures() || r.troubles.Errors > 0)
 		}),
@@ -104,13 +110,19 @@ func failingColumn() column[syncRow] {
 }
 
 func conditionColumn(state event.ObjectState, help string) column[syncRow] {
-	return col(string(state), format.Count, format.IfTrouble, help, func(r *syncRow) format.Value { return format.NumIf(r.conditions[state], r.reportsConditions) }).current()
+	return col(string(state), format.Count, format.IfTrouble, help, func(r *syncRow) format.Value {
+		knownInPlace := state == event.Terminating && r.inPlace && !r.watched[pickup] // with only kcp in sight, those of a syncer are not counted
+		return format.NumIf(r.conditions[state], r.reportsConditions || knownInPlace || r.conditions[state] > 0)
+	}).current()
 }
 
 func latencyColumns(d direction, prefix, header, help string) []column[syncRow] {
 	quantile := func(suffix, help string, q float64, show format.Visibility) column[syncRow] {
 		c := col(prefix+"_"+suffix, format.Seconds, show, help, func(r *syncRow) format.Value { return r.quantile(d, q) })
 		c.Follows, c.UntimedBound = prefix+"_count", "untimed_at_most"
+		if d != roundTrip {
+			c.OwnWait = "syncer_wait"
+		}
 		return c.header(header+"-"+strings.ToUpper(suffix)).quantileOf(q, prefix+"_count", "oldest", "dropped_max", "untimed_max")
 	}
 	return []column[syncRow]{

@@ -25,6 +25,8 @@ type syncRecord struct {
 	inCondition int
 	// unobserved and seesFailures are as in syncRow.
 	unobserved, seesFailures bool
+	// inPlace says that it is about an export that is answered in place.
+	inPlace bool
 
 	// The rest is from a monitor.SyncMetric.
 	buckets                   series.Histogram
@@ -38,6 +40,7 @@ type syncRecord struct {
 var (
 	bothSidesDirections = []direction{down, up}
 	kcpOnlyDirections   = []direction{pickup, roundTrip}
+	inPlaceDirections   = []direction{roundTrip}
 	logDirections       = []direction{down, up, upsync}
 )
 
@@ -45,6 +48,8 @@ func directionsOf(scope event.Scope) []direction {
 	switch {
 	case scope.Source == event.FromLogs:
 		return logDirections
+	case scope.InPlace():
+		return inPlaceDirections
 	case scope.Service == "":
 		return kcpOnlyDirections
 	}
@@ -65,7 +70,7 @@ func syncRecords(s *selection, yield func(syncRecord)) {
 	// only on kcp's side, and gives way for a service that this run follows itself.
 	readsServe := s.ReadsServe(s.targets)
 	watchedServices := map[string]bool{}
-	unobserved, seesFailures := s.Unobserved(), s.SeesFailures()
+	unobserved, unobservedInPlace, seesFailures := s.Unobserved(), s.UnobservedInPlace(), s.SeesFailures()
 	for _, w := range s.Sync.Workspaces {
 		workspaceRecords(w, func(rec syncRecord) {
 			if readsServe && rec.Source == event.FromWatch && slices.Contains(rec.watched, pickup) {
@@ -74,10 +79,16 @@ func syncRecords(s *selection, yield func(syncRecord)) {
 			if readsServe && rec.Service != "" {
 				watchedServices[rec.Service] = true
 			}
-			rec.unobserved = rec.unobserved || unobserved(w.Shard)
-			rec.seesFailures = rec.Source == event.FromWatch && seesFailures(w)
+			rec.inPlace = rec.inPlace || rec.InPlace()
+			rec.unobserved = rec.unobserved || unobserved(w.Shard) || rec.inPlace && unobservedInPlace[w.Shard]
+			rec.seesFailures = rec.Source == event.FromWatch && !rec.inPlace && seesFailures(w)
 			selected(rec)
 		})
+	}
+	for o := range s.withoutStatus {
+		if o.age.Seconds() > slowAfter { // its provider may be down
+			selected(syncRecord{Scope: o.Scope, workspace: o.workspace.Name(), watched: inPlaceDirections, inPlace: true, unobserved: true})
+		}
 	}
 	notes := s.SyncMetrics(s.targets, s.since, func(m monitor.SyncMetric) {
 		if !watchedServices[m.Service] {
@@ -108,6 +119,11 @@ func workspaceRecords(w *latency.Workspace, yield func(syncRecord)) {
 	}
 	bound.watched = kcpOnlyDirections
 	if w.KCPOnly {
+		yield(bound)
+	}
+	// Beside a syncer's export, one that is answered in place adds its columns only once it has objects.
+	bound.watched, bound.inPlace = inPlaceDirections, true
+	if w.OnlyInPlace() {
 		yield(bound)
 	}
 	for _, objects := range w.Objects {

@@ -66,8 +66,24 @@ type syncRow struct {
 	// unobserved says that some of the row's objects are not being watched now, or not on both sides.
 	unobserved bool
 
+	// inPlace says that it has an export that is answered in place. Where it has round trips of one,
+	// syncers holds the waits of the other changes, which alone say something of a syncer.
+	inPlace, hasInPlaceChanges bool
+	syncers                    waits
+
 	selection *selection
 	cells     []*latency.Cell
+}
+
+// waits holds the longest waits of the changes that gave no sample.
+type waits struct {
+	oldest   format.Value
+	troubles latency.Troubles
+}
+
+// longest returns how long any of them may have waited.
+func (w *waits) longest() format.Value {
+	return longer(w.oldest, format.Num(max(w.troubles.DroppedMax, w.troubles.Untimed.Total().AtMost.Seconds())))
 }
 
 // waitlessReasons are those of the untimed changes that waited for under a second, if at all.
@@ -88,8 +104,9 @@ func addSync(s *selection, r *syncRow, rec syncRecord) {
 	r.hidesUntimedWait = r.hidesUntimedWait || rec.untimed > 0 && !slices.Contains(waitlessReasons, rec.untimedFor)
 	r.unobserved = r.unobserved || rec.unobserved
 	seesFailures := rec.seesFailures || rec.condition == event.Failing && rec.Source == event.FromMetrics
-	r.seesFailures, r.missesFailures = r.seesFailures || seesFailures, r.missesFailures || !seesFailures && rec.Source == event.FromWatch
-	r.reportsConditions = r.reportsConditions || rec.condition != "" && rec.condition != event.Failing || rec.Source == event.FromWatch && !s.Sync.ChangesOnly && slices.Contains(rec.watched, down)
+	r.seesFailures, r.missesFailures = r.seesFailures || seesFailures, r.missesFailures || !seesFailures && rec.Source == event.FromWatch && !rec.inPlace
+	r.inPlace = r.inPlace || rec.inPlace
+	r.reportsConditions = r.reportsConditions || rec.condition != "" && rec.condition != event.Failing && !rec.inPlace || rec.Source == event.FromWatch && !s.Sync.ChangesOnly && slices.Contains(rec.watched, down)
 	r.reportsUntimed = r.reportsUntimed || rec.condition != "" && rec.Source == event.FromMetrics || rec.Source != event.FromMetrics && !s.Sync.ChangesOnly
 	if rec.inCondition > 0 {
 		if r.conditions == nil {
@@ -105,8 +122,18 @@ func addSync(s *selection, r *syncRow, rec syncRecord) {
 		r.stats[rec.direction] = &latency.Samples{}
 	}
 	rec.cell.AddTo(r.stats[rec.direction], &r.troubles, s.since)
+	var oldest format.Value
 	if b := rec.cell.Backlog(s.Now); b.Count > 0 {
-		r.addPending(b.Count, age(b.Oldest, b.LowerBound))
+		oldest = age(b.Oldest, b.LowerBound)
+		r.addPending(b.Count, oldest)
+	}
+	if rec.inPlace {
+		r.hasInPlaceChanges = true
+	} else {
+		r.syncers.oldest = longer(r.syncers.oldest, oldest)
+		if all := rec.cell.Troubles(); all.Dropped > 0 || len(all.Untimed) > 0 {
+			rec.cell.AddTo(nil, &r.syncers.troubles, s.since)
+		}
 	}
 	if s.Trend {
 		r.cells = append(r.cells, rec.cell)
@@ -162,8 +189,10 @@ func (r *syncRow) state() format.Value {
 }
 
 func (r *syncRow) stateName() string {
-	untimed := r.troubles.Untimed.Total()
-	worst, samples := max(r.oldest.Number, r.troubles.DroppedMax, untimed.AtLeast.Seconds()), 0.0
+	// A round trip in place that has ended makes no row slow, whether it gave a sample or not.
+	ended := r.syncers.troubles
+	untimed := ended.Untimed.Total()
+	worst, samples := max(r.oldest.Number, ended.DroppedMax, untimed.AtLeast.Seconds()), 0.0
 	pastLastBucket := false
 	for _, d := range []direction{down, up, pickup} { // a round trip includes the provider's own work
 		p99 := r.quantile(d, 0.99)

@@ -14,7 +14,7 @@ import (
 // This file says in one line how things stand, and finds what keeps it from saying that all is well.
 
 // doubtCodes are those of the findings that are no trouble, and yet leave it open whether all is well.
-var doubtCodes = []string{"kcp-only", "agent-unseen"}
+var doubtCodes = []string{"kcp-only", "agent-unseen", "provider-silent", "provider-unseen"}
 
 // Verdict returns the worst finding, or says that all is in sync. It is empty if the input tells nothing of sync, and nothing is wrong.
 func Verdict(snapshot *monitor.Snapshot, q Query) format.Verdict {
@@ -34,7 +34,7 @@ func Verdict(snapshot *monitor.Snapshot, q Query) format.Verdict {
 		return format.Verdict{Level: string(severityInfo), Text: "nothing is seen to be stuck, but " + all[i].text, Evidence: all[i].evidence, Next: all[i].next}
 	}
 	text := fmt.Sprintf("all is in sync: %s in %s", counted(sight.objects, "object"), counted(sight.workspaces, "workspace"))
-	if !sight.compared {
+	if !sight.compared || sight.awaitsStatus {
 		text = "no change is stuck in " + counted(sight.workspaces, "workspace")
 	}
 	if sight.pending > 0 {
@@ -58,6 +58,8 @@ type sight struct {
 	kcpOnly int
 	// compared says that the objects of every workspace are compared with their copies, as a log's are not.
 	compared bool
+	// awaitsStatus says that an object which is answered in place, and cannot be pending, has no status yet.
+	awaitsStatus bool
 	// unsure is a pending change that is young for all that is known, and may be old.
 	unsure *latency.Change
 }
@@ -75,12 +77,12 @@ func (s *selection) inSight() *sight {
 		kcpOnly := w.KCPOnly && !w.Paired
 		for _, objects := range w.Objects {
 			s.sight.objects += objects.Count
-			kcpOnly = kcpOnly || objects.Count > 0 && objects.Service == ""
+			kcpOnly = kcpOnly || objects.Count > 0 && objects.Service == "" && !objects.InPlace()
 		}
 		if kcpOnly {
 			s.sight.kcpOnly++
 		}
-		s.sight.compared = s.sight.compared && (w.Paired || len(w.Objects) > 0)
+		s.sight.compared = s.sight.compared && (w.Paired || w.OnlyInPlace() || len(w.Objects) > 0)
 		for _, cell := range w.Cells {
 			for c := range cell.Pending {
 				s.sight.pending += c.Count()
@@ -89,6 +91,10 @@ func (s *selection) inSight() *sight {
 				}
 			}
 		}
+	}
+	for range s.withoutStatus {
+		s.sight.awaitsStatus = true
+		break
 	}
 	return s.sight
 }

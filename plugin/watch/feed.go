@@ -36,7 +36,7 @@ type feed struct {
 	lost     func(since time.Time)
 	caughtUp func(now time.Time, skew time.Duration)
 
-	resource string
+	resource kube.Resource
 	// schema returns the schema of a service cluster's kind, or nil.
 	schema func() match.Schema
 	items  []match.Observation
@@ -44,8 +44,17 @@ type feed struct {
 	behindSince, behindUntil time.Time
 }
 
+// shardFeed is an originsFeed whose matcher gets the Warning Events of its kind too.
 func (w *Watcher) shardFeed(m *match.Matcher, title string, e kcp.Export, url string, kind func(context.Context) (kube.Kind, error)) *feed {
-	var located kube.Resource
+	f := w.originsFeed(m, title, e, url, kind)
+	f.listed = func(list match.List) {
+		m.ListedOrigins(url, list)
+		w.queue.warningsAt(url).subscribe(schema.GroupKind{Group: f.resource.Group, Kind: f.resource.Kind}, m, list.At)
+	}
+	return f
+}
+
+func (w *Watcher) originsFeed(m matcher, title string, e kcp.Export, url string, kind func(context.Context) (kube.Kind, error)) *feed {
 	return &feed{
 		queue: w.queue, links: &w.links, health: event.Health{Area: event.AreaSync, Name: title, Shard: w.KCP.ShardName(url)},
 		locate: func(ctx context.Context) (kube.Endpoint, kube.Resource, error) {
@@ -54,17 +63,13 @@ func (w *Watcher) shardFeed(m *match.Matcher, title string, e kcp.Export, url st
 			if err := cmp.Or(reachErr, kindErr); err != nil {
 				return endpoint, kube.Resource{}, err
 			}
-			var err error
-			located, err = kube.Resolve(ctx, endpoint, kind)
+			located, err := kube.Resolve(ctx, endpoint, kind)
 			return endpoint, located, err
 		},
 		caughtUp: func(now time.Time, skew time.Duration) { m.ShardCaughtUp(url, now, skew) },
 		saw:      func(seen match.Observation, now match.Moment) { m.SawOrigin(url, seen, now) },
-		listed: func(list match.List) {
-			m.ListedOrigins(url, list)
-			w.queue.warningsAt(url).subscribe(schema.GroupKind{Group: located.Group, Kind: located.Kind}, m, list.At)
-		},
-		lost: func(since time.Time) { m.LostShard(url, since) },
+		listed:   func(list match.List) { m.ListedOrigins(url, list) },
+		lost:     func(since time.Time) { m.LostShard(url, since) },
 	}
 }
 
@@ -105,7 +110,7 @@ func (f *feed) start(d match.Digester) func(context.Context) {
 		if d.Copies {
 			c.Labels, f.schema = d.Marks.PairingLabel, schemaReader(ctx, c.Endpoint, resource)
 		}
-		f.listing, f.watching, f.resource = d, d, resource.Name()
+		f.listing, f.watching, f.resource = d, d, resource
 		(&kube.Stream{Collection: c, Clock: f.queue.Clock, Handler: f, Report: report, Links: f.links, Measured: reporter.Measured}).Run(ctx)
 	}
 }
@@ -153,7 +158,7 @@ func (f *feed) Item(raw []byte) error {
 }
 
 func (f *feed) Listed(skew time.Duration) {
-	list := match.List{Objects: f.items, Skew: skew, Resource: f.resource}
+	list := match.List{Objects: f.items, Skew: skew, Resource: f.resource.Name()}
 	if f.schema != nil {
 		list.Schema = f.schema()
 	}

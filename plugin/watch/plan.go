@@ -15,15 +15,24 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/syncer"
 )
 
+// Listener is told of a syncer's exports each time that they are planned. Its methods must not block.
+type Listener interface {
+	// SawAgent takes the name of the instance that serves an export, which may be empty.
+	SawAgent(name string)
+	// SawDisabled takes the publications of a resource that are switched off, which may be none.
+	SawDisabled(event.Disabled)
+}
+
 type resourceKey struct {
 	export kcp.Ref
+	// syncer is nil for a resource that is answered in place.
 	syncer *watchedSyncer
 	name   string
 }
 
 // resource is one resource of one export, as it was last planned.
 type resource struct {
-	matcher *match.Matcher
+	matcher matcher
 	// title names it among the sources.
 	title string
 	// layout is the one that the matcher was last given, or nil.
@@ -50,7 +59,7 @@ type taskKey struct {
 	route   kcp.RouteKey
 	export  kcp.Ref
 	service int
-	kcpOnly bool
+	sides   kcp.Sides
 	// settings is an index of Watcher.settings.
 	settings int
 }
@@ -64,6 +73,8 @@ type plan struct {
 	// schemas holds those of all the exports that are followed.
 	schemas map[string]bool
 	notes   subjects
+	// isAnySynced says that a syncer serves one of them.
+	isAnySynced bool
 }
 
 func (p *plan) add(key taskKey, start source.Func) {
@@ -93,7 +104,17 @@ func (w *Watcher) replan(ctx context.Context, change func()) {
 		}
 	}
 	for _, e := range w.exports {
-		w.planExport(p, e)
+		switch s, onlyByFinalizer := w.servedBy(p, e); {
+		case s == nil:
+			w.planInPlace(ctx, p, e)
+		case onlyByFinalizer && w.IsIncidental(e.Metadata): // it is synced to other service clusters than the user asked about
+		default:
+			w.planExport(p, e, s)
+			p.isAnySynced = true
+		}
+	}
+	if !p.isAnySynced && len(w.exports) > 0 && !w.ExportsAreNamed {
+		p.notes.unexported = w.publishers()
 	}
 	slices.SortStableFunc(p.keys, func(a, b taskKey) int { return cmp.Compare(a.collection, b.collection) })
 	w.tasks.Keep(ctx, p.keys, func(key taskKey) func(context.Context) { return p.tasks[key].Start() })
@@ -109,31 +130,61 @@ func (w *Watcher) replan(ctx context.Context, change func()) {
 	w.emitNotes(p.notes)
 }
 
-func (w *Watcher) planExport(p *plan, e kcp.Export) {
-	s := w.syncerFor(e)
-	kcpOnly := true
+// publishers names the service clusters that have any publication.
+func (w *Watcher) publishers() (names []string) {
+	for _, s := range w.syncers {
+		for _, publication := range s.catalog.Publications() {
+			names = append(names, w.Services[publication.Service].Name())
+		}
+	}
+	return names
+}
+
+// isSecret reports whether a resource must not be read, and notes it if so. copiesAreSecrets is what its publications say now.
+func (w *Watcher) isSecret(p *plan, name string, copiesAreSecrets bool) bool {
+	if strings.HasPrefix(name+".", "secrets.") || copiesAreSecrets {
+		w.secrets[name] = true // never cleared: once their publication has gone, nothing else tells that they are Secrets
+	}
+	if w.secrets[name] {
+		p.notes.secrets = append(p.notes.secrets, name)
+	}
+	return w.secrets[name]
+}
+
+func (w *Watcher) planBindings(p *plan, e kcp.Export, sides kcp.Sides) {
+	for _, url := range e.Endpoints {
+		p.add(taskKey{collection: bindings, route: w.routes.Update(e, url), sides: sides}, func() func(context.Context) {
+			return w.bindings.Start(e, url, sides, func(cluster string, bound bool) { w.queue.bind(boundWorkspace{e.Ref, cluster}, url, bound) })
+		})
+	}
+}
+
+func (w *Watcher) planExport(p *plan, e kcp.Export, s *watchedSyncer) {
+	listener := w.Listeners[s.name]
+	if listener != nil {
+		listener.SawAgent(s.AgentOf(e.Metadata))
+	}
+	sides := kcp.KCPOnly
 	for _, schema := range e.Schemas {
 		name, synced := kcp.ResourceOf(schema), s.catalog.Resource(schema, p.schemas)
-		kcpOnly = kcpOnly && synced.Services == nil
-		if strings.HasPrefix(name+".", "secrets.") || synced.IsSecret {
-			w.secrets[name] = true // never cleared: once their publication has gone, nothing else tells that they are Secrets
+		if synced.Services != nil {
+			sides = kcp.BothSides
 		}
-		if w.secrets[name] {
-			p.notes.secrets = append(p.notes.secrets, name)
-		} else {
+		if listener != nil {
+			listener.SawDisabled(event.Disabled{Resource: name, Publications: synced.Disabled})
+		}
+		if !w.isSecret(p, name, synced.IsSecret) {
 			w.planResource(p, e, resourceKey{e.Ref, s, name}, synced)
 		}
 	}
-	if kcpOnly {
+	if sides == kcp.KCPOnly {
 		p.notes.kcpOnly = append(p.notes.kcpOnly, e.String())
 	}
 	if e.Complete && len(e.Endpoints) == 0 {
 		p.notes.unbound = append(p.notes.unbound, e.String())
 	}
+	w.planBindings(p, e, sides)
 	for _, url := range e.Endpoints {
-		p.add(taskKey{collection: bindings, route: w.routes.Update(e, url), kcpOnly: kcpOnly}, func() func(context.Context) {
-			return w.bindings.Start(e, url, kcpOnly, func(cluster string, bound bool) { w.queue.bind(boundWorkspace{e.Ref, cluster}, url, bound) })
-		})
 		if reason := s.Marks().FailureReason; reason != "" && slices.Contains(e.Claims, event.EventsClaim) {
 			p.add(taskKey{collection: warnings, route: w.routes.Update(e, url)}, func() func(context.Context) { return w.followWarnings(e, url, reason) })
 		}
@@ -143,7 +194,10 @@ func (w *Watcher) planExport(p *plan, e kcp.Export) {
 func (w *Watcher) planResource(p *plan, e kcp.Export, key resourceKey, synced syncer.Resource) {
 	r := w.resources[key]
 	if r == nil {
-		r = w.newResource(p, key)
+		r = w.newResource(p, key, key.name, match.New(match.Config{
+			Resource: key.name, Marks: key.syncer.Marks(), Sink: w.Sink, NextID: w.IDs.Next, Trace: w.Trace, Errors: &w.queue.errors, SeesAllObjects: true,
+			ShardOf: func(cluster string) string { return w.queue.shards[boundWorkspace{key.export, cluster}] },
+		}))
 	}
 	p.resources[key] = r
 	p.notes.disabled = append(p.notes.disabled, synced.Disabled...)
@@ -152,12 +206,10 @@ func (w *Watcher) planResource(p *plan, e kcp.Export, key resourceKey, synced sy
 		p.notes.tooManyFilters = append(p.notes.tooManyFilters, key.name)
 	}
 
-	m, agent := r.matcher, key.syncer.AgentOf(e.Metadata)
+	m, _ := r.matcher.(*match.Matcher) // a key with a syncer has no other
+	agent := key.syncer.AgentOf(e.Metadata)
 	layout := match.Layout{Agent: agent, Shards: e.Endpoints, Services: synced.Services, ExpectsCopies: synced.Services == nil && len(w.Services) > 0 && agent != ""}
-	if !reflect.DeepEqual(r.layout, &layout) {
-		r.layout = &layout
-		w.queue.do(func(at time.Time) { m.Arrange(layout, at) })
-	}
+	w.arrange(r, layout)
 
 	settings := w.indexOf(synced.Origins.Settings)
 	for _, url := range e.Endpoints {
@@ -179,16 +231,21 @@ func (w *Watcher) planResource(p *plan, e kcp.Export, key resourceKey, synced sy
 	}
 }
 
-// newResource gives a resource its matcher, and a title that no other resource has.
-func (w *Watcher) newResource(p *plan, key resourceKey) *resource {
-	r := &resource{title: key.name, matcher: match.New(match.Config{
-		Resource: key.name, Marks: key.syncer.Marks(), Sink: w.Sink, NextID: w.IDs.Next, Trace: w.Trace, Errors: &w.queue.errors, SeesAllObjects: true,
-		ShardOf: func(cluster string) string { return w.queue.shards[boundWorkspace{key.export, cluster}] },
-	})}
+// arrange gives a resource's matcher a layout, unless it has that already.
+func (w *Watcher) arrange(r *resource, layout match.Layout) {
+	if !reflect.DeepEqual(r.layout, &layout) {
+		r.layout = &layout
+		w.queue.do(func(at time.Time) { r.matcher.Arrange(layout, at) })
+	}
+}
+
+// newResource gives a resource its matcher. It adds the export to a title that another resource has.
+func (w *Watcher) newResource(p *plan, key resourceKey, title string, m matcher) *resource {
+	r := &resource{title: title, matcher: m}
 	for _, others := range []map[resourceKey]*resource{w.resources, p.resources} {
 		for _, other := range others {
-			if other.title == key.name {
-				r.title = key.name + " of " + key.export.String()
+			if other.title == title {
+				r.title = title + " of " + key.export.String()
 			}
 		}
 	}

@@ -18,13 +18,24 @@ const (
 	tickEvery   = 250 * time.Millisecond
 )
 
+// matcher is what match.Matcher and match.InPlaceMatcher have in common.
+type matcher interface {
+	Arrange(l match.Layout, now time.Time)
+	SawOrigin(shard string, seen match.Observation, now match.Moment)
+	ListedOrigins(shard string, list match.List)
+	LostShard(shard string, since time.Time)
+	ShardCaughtUp(shard string, now time.Time, skew time.Duration)
+	Tick(now time.Time)
+	Finish(now time.Time)
+}
+
 // queue runs all the work on the matchers, in order, on one goroutine. Readers only stamp and hand over.
 type queue struct {
 	source.Env
 	work   chan func()
 	unread *unreadErrors
 	// The rest belongs to that goroutine.
-	matchers map[*match.Matcher]bool
+	matchers map[matcher]bool
 	// shards holds the virtual workspace through which each workspace is bound to an export.
 	shards map[boundWorkspace]string
 	// warnings holds the Warning Events of each virtual workspace, and errors the lines of the syncers' logs.
@@ -35,7 +46,7 @@ type queue struct {
 func newQueue(env source.Env, unread *unreadErrors) *queue {
 	return &queue{
 		Env: env, work: make(chan func(), queueLength), unread: unread,
-		matchers: map[*match.Matcher]bool{}, shards: map[boundWorkspace]string{}, warnings: map[string]*endpointWarnings{},
+		matchers: map[matcher]bool{}, shards: map[boundWorkspace]string{}, warnings: map[string]*endpointWarnings{},
 	}
 }
 
@@ -52,7 +63,9 @@ func (q *queue) bind(w boundWorkspace, url string, bound bool) {
 			delete(q.shards, w)
 		}
 		for m := range q.matchers {
-			m.SawBinding(w.cluster, at)
+			if pairs, ok := m.(*match.Matcher); ok {
+				pairs.SawBinding(w.cluster, at)
+			}
 		}
 	})
 }

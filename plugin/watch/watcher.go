@@ -5,7 +5,6 @@ package watch
 import (
 	"cmp"
 	"context"
-	"slices"
 	"strings"
 	"sync"
 
@@ -25,8 +24,12 @@ type Watcher struct {
 	// FollowExports has changed told of the exports that NewSearch finds, for as long as the function that it returns runs.
 	FollowExports func(changed func(context.Context, []kcp.Export)) (run func(context.Context))
 	Paths         *kcp.Paths
+	// ExportsAreNamed says that the user chose the exports.
+	ExportsAreNamed bool
 	// Syncers must have one with Objects. Those without are ignored.
 	Syncers []syncer.Syncer
+	// Listeners holds, by a syncer's name, who is told what each plan finds out about it.
+	Listeners map[string]Listener
 	// Trace is as in match.Config.
 	Trace func(message string, keysAndValues ...any)
 
@@ -45,6 +48,8 @@ type Watcher struct {
 	// awaited holds the watches of publications that have neither answered nor failed. Nothing is planned while there are any.
 	awaited   map[publicationsKey]bool
 	resources map[resourceKey]*resource
+	// finalizedBy holds the exports that no syncer claims, and of which an object has had a syncer's finalizer.
+	finalizedBy map[kcp.Ref]*watchedSyncer
 	// secrets holds the resources that are known to be Secrets.
 	secrets map[string]bool
 	// notes holds the last text of each note.
@@ -70,16 +75,15 @@ type publicationsKey struct {
 
 // NewSearch returns the source that follows the named exports or, without any, those that the syncers serve. The caller sets its Changed.
 func NewSearch(env source.Env, k *kcp.KCP, named []kcp.Ref, syncers []syncer.Syncer) *kcp.Exports {
-	syncers = slices.DeleteFunc(slices.Clone(syncers), func(s syncer.Syncer) bool { return s.Objects == nil })
 	var names []string
 	for _, s := range syncers {
-		names = append(names, s.Name)
+		if s.Objects != nil || s.InPlace != nil {
+			names = append(names, s.Name)
+		}
 	}
 	return &kcp.Exports{
 		Env: env, KCP: k, Named: named, SyncerNames: strings.Join(names, " or "),
-		IsServed: func(export kube.Meta) bool {
-			return slices.ContainsFunc(syncers, func(s syncer.Syncer) bool { return s.Objects.AgentOf(export) != "" })
-		},
+		IsServed: func(export kube.Meta) bool { return syncer.Follows(syncers, export) },
 	}
 }
 
@@ -89,7 +93,7 @@ func (w *Watcher) Start() func(context.Context) {
 	w.routes = &kcp.Routes{KCP: w.KCP}
 	w.bindings = &kcp.Bindings{Env: w.Env, Routes: w.routes, Paths: w.Paths}
 	w.awaited, w.resources = map[publicationsKey]bool{}, map[resourceKey]*resource{}
-	w.secrets, w.notes = map[string]bool{}, map[string]string{}
+	w.secrets, w.notes, w.finalizedBy = map[string]bool{}, map[string]string{}, map[kcp.Ref]*watchedSyncer{}
 
 	runs := []func(context.Context){w.queue.ticks}
 	for _, s := range w.Syncers {
@@ -124,7 +128,7 @@ func (w *Watcher) syncerOf(export kube.Meta) *watchedSyncer {
 	return nil
 }
 
-// syncerFor is syncerOf, with the first syncer for an export that the user has named and none claims.
+// syncerFor is syncerOf, with the first syncer for an export that none claims: its publications tell whether it serves that too.
 func (w *Watcher) syncerFor(e kcp.Export) *watchedSyncer {
 	return cmp.Or(w.syncerOf(e.Metadata), w.syncers[0])
 }

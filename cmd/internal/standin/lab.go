@@ -58,7 +58,7 @@ func NewLab(tb testing.TB, shards, services int) *Lab {
 	}
 	root := l.Shards[0]
 	root.Document("/clusters/root/version", `{"gitVersion":"v1.36.0+kcp-standin"}`)
-	root.Put("/clusters/root/apis/apis.kcp.io/v1alpha1/apiexports", `{"metadata":{"name":"tenancy.kcp.io"}}`)
+	root.Put("/clusters/root/apis/apis.kcp.io/v1alpha1/apiexports", `{"metadata":{"name":"tenancy.kcp.io","annotations":{"kcp.io/cluster":"root"}}}`)
 	root.Put("/clusters/root/apis/tenancy.kcp.io/v1alpha1/workspaces", `{"metadata":{"name":"provider"},"spec":{"cluster":"provider00000000"},"status":{"phase":"Ready"}}`)
 	root.Put(Exports, `{"metadata":{"name":"example.com","annotations":{"`+agenttest.AgentName+`":"agent"}},"spec":{"latestResourceSchemas":["v0.widgets.example.com"]}}`)
 	l.Endpoints(l.Shards...)

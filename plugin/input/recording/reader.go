@@ -135,9 +135,11 @@ func (r *Reader) decode(line string) (event.Event, error) {
 		return nil, errors.New("it is incomplete")
 	case name == kindStarted:
 		x, err := extrasOf(f[11])
+		scope := scopeOf(f[4:8])
+		scope.Provider = x.Provider
 		return event.Started{
 			ID: f[2].Uint(), Op: event.Op(f[3].Str), Name: f[8].Str, Copy: f[9].Str, LowerBound: f[10].Bool(), More: x.More, PickedUp: x.PickedUp,
-			Scope: scopeOf(f[4:8]),
+			Scope: scope,
 		}, err
 	case name == kindEnded:
 		x, err := extrasOf(f[6])

@@ -32,6 +32,7 @@ const (
 type extras struct {
 	More     int          `json:"more,omitzero"`
 	PickedUp bool         `json:"picked_up,omitzero"`
+	Provider string       `json:"provider,omitzero"`
 	Reason   event.Reason `json:"reason,omitzero"`
 	// AtLeast and AtMost are in microseconds.
 	AtLeast int64 `json:"at_least,omitzero"`

@@ -51,7 +51,7 @@ func (w *Writer) Write(at time.Time, e event.Event) {
 		w.line = strconv.AppendUint(append(w.line, ','), e.ID, 10)
 		w.strings(string(e.Op), string(e.Source), e.Service, e.Resource, e.Cluster, e.Name, e.Copy)
 		w.line = strconv.AppendBool(append(w.line, ','), e.LowerBound)
-		w.extras(extras{More: e.More, PickedUp: e.PickedUp})
+		w.extras(extras{More: e.More, PickedUp: e.PickedUp, Provider: e.Provider})
 		w.finish()
 	case event.Ended:
 		w.begin(at, kindEnded)

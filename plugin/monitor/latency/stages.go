@@ -98,6 +98,9 @@ func (s *Store) staged(at time.Time, e event.Staged) {
 func (s *Store) endStages(w *Workspace, c *Change, e event.Ended) {
 	if stage, whole := s.WholeStage(c.cell); whole && e.Outcome == event.Landed && !c.LowerBound {
 		s.reportStage(w, c.cell, stage, c.Age(c.Until), c.Count())
+		if c.InPlace() { // all of the wait is the provider's
+			s.reportStage(w, c.cell, event.StageProvider, c.Age(c.Until), c.Count())
+		}
 	}
 	take := func(stage event.Stage, took time.Duration) bucket {
 		if took > 0 {

@@ -36,6 +36,8 @@ type Store struct {
 	WithoutStages bool
 	// Unanswered holds since when each of some copies has waited for its provider.
 	Unanswered map[Unanswered]time.Time
+	// LastAnswered holds when each export that is answered in place last gave an answer.
+	LastAnswered map[string]time.Time
 
 	options Options
 	paths   map[string]string
@@ -53,7 +55,7 @@ type Store struct {
 // NewStore returns an empty store.
 func NewStore(options Options) *Store {
 	return &Store{
-		Workspaces: map[string]*Workspace{}, Unanswered: map[Unanswered]time.Time{}, options: options,
+		Workspaces: map[string]*Workspace{}, Unanswered: map[Unanswered]time.Time{}, LastAnswered: map[string]time.Time{}, options: options,
 		paths: map[string]string{}, open: map[uint64]*Change{}, deleted: map[string]*Workspace{},
 	}
 }
@@ -204,6 +206,9 @@ func (s *Store) end(at time.Time, e event.Ended) {
 	c.Until = at
 	if e.Copy != "" {
 		c.Copy = e.Copy
+	}
+	if c.InPlace() && e.HasLanded() && at.After(s.LastAnswered[c.Provider]) {
+		s.LastAnswered[c.Provider] = at
 	}
 	r := record{at: at.UnixMicro(), seconds: c.Age(at).Seconds()}
 	w, known := s.Workspaces[c.Cluster]

@@ -14,6 +14,7 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source/clock"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/story"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/syncer"
 )
 
 // mostCandidates bounds the logical clusters that are asked for their path, at one endpoint.
@@ -85,10 +86,7 @@ func (s *search) exports(ctx context.Context) []kcp.Export {
 	var found []kcp.Export
 	run := (&kcp.Exports{
 		Env: source.Env{Clock: clock.New(running), Sink: m.Emit, IDs: &source.IDs{}}, KCP: s.KCP, Named: s.Exports,
-		IsServed: func(export kube.Meta) bool {
-			_, agent := s.syncerOf(export)
-			return agent != ""
-		},
+		IsServed: func(export kube.Meta) bool { return syncer.Follows(s.Syncers, export) },
 		Changed: func(ctx context.Context, all []kcp.Export) {
 			if ctx.Err() == nil {
 				found = all

@@ -67,6 +67,7 @@ func (s *search) read(ctx context.Context, workspace kube.Endpoint, ref story.Re
 	if err := readOrigin(ctx, workspace, e, resource); err != nil {
 		return nil, err
 	}
+	s.findInPlace(ctx, workspace, e, resource)
 	// The copies come after the origin, so that a change which lands meanwhile does not look pending.
 	for _, copies := range e.Synced.Copies {
 		requests.Go(func() { e.Services[copies.Service].Err = s.readCopy(ctx, e, copies) })
@@ -105,11 +106,15 @@ func (s *search) findSyncer(ctx context.Context, e *story.Evidence, bindings []k
 			if kcp.ResourceOf(name) == e.Resource {
 				schema = name
 				s.readExport(ctx, e, b)
+				e.Export.Schema = name
 			}
 		}
 	}
 	c := s.catalogs[e.Syncer.Name]()
 	e.Synced = c.Resource(schema, bound)
+	if e.Export.Name != "" && e.Synced.Services != nil { // an old syncer does not mark its export
+		e.Export.Unserved = false
+	}
 	if e.Export.Unserved {
 		e.Synced.Services, e.Synced.Copies, e.Synced.Publications = nil, nil, nil // they are for another export's resource of this name
 	}
@@ -124,7 +129,7 @@ func (s *search) readExport(ctx context.Context, e *story.Evidence, b kcp.Bindin
 	meta, err := s.KCP.ExportMeta(ctx, ref)
 	e.Export = story.Export{Name: ref.String(), Binding: b.Metadata.Name, UnacceptedClaims: b.Unaccepted(), WritesEvents: b.Accepts(event.EventsClaim), Err: err}
 	e.Syncer, e.Export.Agent = s.syncerOf(meta)
-	e.Export.Unserved = err == nil && e.Export.Agent == "" && !slices.Contains(s.Exports, ref)
+	e.Export.Unserved = err == nil && e.Export.Agent == ""
 }
 
 // readOrigin reads the object at the version that is synced.

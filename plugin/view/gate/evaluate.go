@@ -68,9 +68,9 @@ func (g Gate) pairs(a, b *format.Table) iter.Seq[compare.Pair] {
 type evaluation struct {
 	Gate
 	table *format.Table
-	// These are the indexes of the gate's column, and of those that it names in MaxOver, UntimedBound and Waits.
-	index, counted, untimedBound int
-	waits                        []int
+	// These are the indexes of the gate's column, and of those that it names in MaxOver, UntimedBound, OwnWait and Waits.
+	index, counted, untimedBound, ownWait int
+	waits                                 []int
 	// hasData says that some row had a value to check.
 	hasData bool
 	// lowestBound is the lowest bound of any row. A relative gate has a different one for each row.
@@ -80,6 +80,7 @@ type evaluation struct {
 func (e *evaluation) findColumns() {
 	find := func(name string) int { return format.Find(e.table.Columns, name) }
 	e.index, e.counted, e.untimedBound = find(e.column.Key()), find(e.column.MaxOver), find(e.column.UntimedBound)
+	e.ownWait = find(e.column.OwnWait)
 	for _, name := range e.column.Waits {
 		e.waits = append(e.waits, find(name))
 	}
@@ -124,6 +125,9 @@ func (e *evaluation) checkRow(p compare.Pair) string {
 	e.hasData = e.hasData || value.Finite() || counted.Known() && counted.Number == 0
 	shown := e.column.Name + " is " + value.Display(e.column.Unit) + against
 	waited, untimedBound := e.longestWait(p.B), compare.Cell(p.B, e.untimedBound)
+	if compare.Cell(p.B, e.ownWait).Known() {
+		untimedBound = waited
+	}
 	mayBreak := value.AtLeast && e.brokenAbove(value.Number, bound)
 	switch {
 	case value.Finite() && e.brokenBy(value.Number, bound):
@@ -166,6 +170,9 @@ func (g Gate) wordIsWorseThan(state string) bool {
 
 // longestWait returns the longest wait among a row's pending, dropped and untimed changes. Its quantiles leave those out.
 func (e *evaluation) longestWait(row format.Row) format.Value {
+	if own := compare.Cell(row, e.ownWait); own.Known() {
+		return own
+	}
 	longest := format.Num(0)
 	for _, i := range e.waits {
 		wait := compare.Cell(row, i)
