@@ -130,5 +130,5 @@ process_start_time_seconds %d
 
 // Binding returns a workspace's APIBinding.
 func Binding(cluster, path string) string {
-	return fmt.Sprintf(`{"metadata":{"name":"example.com","annotations":{"kcp.io/cluster":%q,"kcp.io/path":%q}}}`, cluster, path)
+	return fmt.Sprintf(`{"metadata":{"name":"example.com","uid":%[1]q,"annotations":{"kcp.io/cluster":%[1]q,"kcp.io/path":%q}},"status":{"phase":"Bound"}}`, cluster, path)
 }
