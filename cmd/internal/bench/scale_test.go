@@ -75,22 +75,26 @@ func (f *fleet) addTree(from, to int) {
 	}
 }
 
-// kcpRequests counts the watches and the other requests that the shards have had.
-func (f *fleet) kcpRequests() (watches, others float64) {
+// kcpRequests counts the requests that the shards have had since a time: watches, those of the walk, and others.
+func (f *fleet) kcpRequests(since time.Time) (watches, walk, others float64) {
 	for _, shard := range f.Shards {
 		for _, r := range shard.Requests() {
-			if strings.Contains(r.URI, "watch=true") {
+			switch {
+			case r.At.Before(since):
+			case strings.Contains(r.URI, "watch=true"):
 				watches++
-			} else {
+			case strings.HasPrefix(r.URI, "/clusters/root:org-"):
+				walk++
+			default:
 				others++
 			}
 		}
 	}
-	return watches, others
+	return watches, walk, others
 }
 
 // BenchmarkSearch takes one look with only --service-context, at a tree of 1,000 workspaces and then of all.
-// The requests are those of that look, in which the walk goes on at its fixed pace.
+// The requests are those of one look. The walk goes on at a fixed pace, so its share follows the time that the look takes.
 func BenchmarkSearch(b *testing.B) {
 	f, listed := newFleet(b), 0
 	f.ServeTree()
@@ -102,13 +106,13 @@ func BenchmarkSearch(b *testing.B) {
 		listed = size
 		b.Run(fmt.Sprint(size, " workspaces"), func(b *testing.B) {
 			args := []string{"dump", "sync", "--for=0", "--service-context=service1", "--fail-if=pending>0"}
-			watchesBefore, othersBefore := f.kcpRequests()
+			began := time.Now()
 			if total := f.Run(append(args, "-o=json")...).Exits(0).Table("sync").Get("[rows.#,totals.0.objects]").Raw; total != "[10000,100000]" {
 				b.Fatalf("workspaces and objects are %s", total)
 			}
-			watches, others := f.kcpRequests()
+			watches, walk, others := f.kcpRequests(began)
 			c := measure(b, 3, command(f.Plugin, args...))[0]
-			report(b, map[string]float64{"s": c.seconds, "cpu-s": c.cpuSeconds, "MB": c.megabytes, "kcp-watches": watches - watchesBefore, "kcp-requests": others - othersBefore})
+			report(b, map[string]float64{"s": c.seconds, "cpu-s": c.cpuSeconds, "MB": c.megabytes, "kcp-watches": watches, "kcp-requests": others, "walk-requests": walk})
 		})
 	}
 }
