@@ -80,6 +80,7 @@ linters:
           files: ['**/plugin/**', '**/cmd/*.go', '!**/plugin/syncer/**', '!$test']
           deny:
             - {pkg: github.com/kcp-metrics/kubectl-kcp-metrics/plugin/syncer/syncagent, desc: ask package syncer}
+            - {pkg: github.com/kcp-metrics/kubectl-kcp-metrics/plugin/syncer/inplace, desc: ask package syncer}
         monitor:
           list-mode: lax
           files: ['**/plugin/monitor/**', '!$test']

@@ -85,7 +85,7 @@ func (s *Source) SawDisabled(e event.Disabled) {
 
 // announce adds a row of health that no view depends on.
 func (s *Source) announce(name string) *reporter {
-	return &reporter{row: s.Announce(event.Health{Area: event.AreaSync, Name: name, Optional: true, Helper: true, Configuration: true})}
+	return &reporter{row: s.Announce(event.Health{Area: event.AreaSync, Name: name, Optional: true, Helper: true, Configuration: true, OnlyExplains: true})}
 }
 
 // reporter is a source.Reporter that does not stay starting for long.

@@ -74,10 +74,6 @@ type Disabled struct {
 	Publications []string `json:"publications,omitempty"`
 }
 
-// OnlyExplains reports whether a source does nothing but help to tell why changes wait, as an agent's log does.
-// No view but findings remarks on its health.
-func (h Health) OnlyExplains() bool { return h.Optional && h.Helper && h.Configuration && !h.Warnings }
-
 func (AgentError) event()   {}
 func (AgentStarted) event() {}
 func (Agent) event()        {}

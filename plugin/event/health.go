@@ -67,6 +67,8 @@ type Health struct {
 	Warnings bool `json:"warnings,omitempty"`
 	// FindsExports says that it is a part of the search for exports, which tells the lifecycle area whose bindings to watch.
 	FindsExports bool `json:"finds_exports,omitzero"`
+	// OnlyExplains says that it does nothing but help to tell why changes wait, as an agent's log does. No view but findings remarks on its health.
+	OnlyExplains bool `json:"only_explains,omitempty"`
 	// InPlace says that it watches objects that are answered in place.
 	InPlace bool `json:"in_place,omitempty"`
 	// Denied is the right that was missing.

@@ -113,13 +113,13 @@ func (s *exportSearch) search(ctx context.Context) error {
 func (s *exportSearch) contextSuffices(ctx context.Context, current string) bool {
 	if current == RootWorkspace {
 		// From root, the user asks for all of kcp, unless they have rights to root's own exports alone.
-		if s.found.isEmpty() {
+		if !s.found.hasNeeded() {
 			return false
 		}
 		_, err := kube.List[kube.Object](ctx, kube.Collection{Endpoint: s.KCP.Workspace(current), Path: WorkspacesPath, Limit: 1})
 		return source.Is(err, event.Forbidden)
 	}
-	if s.found.isEmpty() {
+	if !s.found.hasNeeded() {
 		all, _ := listIn[endpointSlice](ctx, s.Exports, current, slicesPath) // without them, the search goes on
 		for _, slice := range all {
 			if ref, err := ParseRef(slice.Spec.Export.Path + ":" + slice.Spec.Export.Name); err == nil {
@@ -129,7 +129,7 @@ func (s *exportSearch) contextSuffices(ctx context.Context, current string) bool
 		}
 	}
 	_, failed := s.outcome()
-	return !s.found.isEmpty() && failed == nil
+	return s.found.hasNeeded() && failed == nil
 }
 
 // followClues visits the providers of the workspaces that copies name.

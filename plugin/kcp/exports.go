@@ -22,6 +22,8 @@ type Exports struct {
 	// Named are the exports to follow. Without any, the workspaces are searched for those that IsServed selects.
 	Named    []Ref
 	IsServed func(export kube.Meta) bool
+	// IsIncidental, if set, selects those of the exports found that the run can do without. Their sources are optional.
+	IsIncidental func(export kube.Meta) bool
 	// SyncerNames says what IsServed looks for, in the error of a search that finds nothing.
 	SyncerNames string
 	// Clues, if set, asks the service clusters where a search should look first.
@@ -39,8 +41,8 @@ type Exports struct {
 	providers map[string]*provider
 	// joined holds the keys of providers, in the order in which they came.
 	joined []string
-	// hasTooMany says that a note tells of more than mostExports.
-	hasTooMany bool
+	// tooMany is the last note on there being more than mostExports.
+	tooMany event.Note
 }
 
 // Start implements source.Source.
@@ -55,9 +57,13 @@ func (x *Exports) Start() func(context.Context) {
 	}
 	var runs []func(context.Context)
 	for workspace, names := range named {
-		runs = append(runs, x.followProvider(workspace, names))
+		runs = append(runs, x.followProvider(workspace, names, false))
 	}
 	return task.All(runs...)
+}
+
+func (x *Exports) isNeeded(e Export) bool {
+	return x.IsIncidental == nil || !x.IsIncidental(e.Metadata)
 }
 
 // update makes a change to the providers, and passes on the exports that result.
@@ -77,28 +83,29 @@ func (x *Exports) update(ctx context.Context, change func()) {
 // withinLimit leaves out the exports that a search has found beyond mostExports, and says so.
 func (x *Exports) withinLimit(all []Export) []Export {
 	hasTooMany := len(x.Named) == 0 && len(all) > mostExports
-	note := event.Note{Area: event.AreaSync, Key: "too many exports", Gap: hasTooMany}
+	note := event.Note{Area: event.AreaSync, Key: "too many exports"}
 	if hasTooMany {
+		note.Gap = slices.ContainsFunc(all[mostExports:], x.isNeeded)
 		note.Text = fmt.Sprintf("only the first %d exports that were found are followed; name those that you want with --export PATH:NAME", mostExports)
 		all = all[:mostExports]
 	}
-	if hasTooMany != x.hasTooMany {
-		x.hasTooMany = hasTooMany
+	if note.Text != x.tooMany.Text || note.Gap != x.tooMany.Gap {
+		x.tooMany = note
 		x.Emit(note)
 	}
 	return all
 }
 
 // followProvider keeps track of a workspace's exports and their endpoints.
-func (x *Exports) followProvider(workspace string, named []string) func(context.Context) {
+func (x *Exports) followProvider(workspace string, named []string, optional bool) func(context.Context) {
 	p := &provider{named: named, elsewhere: map[string]map[string][]endpointSlice{}}
 	x.mu.Lock()
 	x.providers[workspace], x.joined = p, append(x.joined, workspace)
 	x.mu.Unlock()
 	var searches sliceSearches
 	in := x.KCP.Workspace(workspace)
-	exports := x.Announce(event.Health{Area: event.AreaSync, Name: "exports in " + workspace, Helper: true, Configuration: true})
-	endpoints := x.Announce(event.Health{Area: event.AreaSync, Name: "endpoint slices in " + workspace, Helper: true, Configuration: true})
+	exports := x.Announce(event.Health{Area: event.AreaSync, Name: "exports in " + workspace, Optional: optional, Helper: true, Configuration: true})
+	endpoints := x.Announce(event.Health{Area: event.AreaSync, Name: "endpoint slices in " + workspace, Optional: optional, Helper: true, Configuration: true})
 	explain := func(err error) error {
 		if source.Is(err, event.Absent) {
 			return fmt.Errorf("there is no workspace %s, or context %q is not kcp; check --export and --context", workspace, x.KCP.Name())

@@ -54,7 +54,7 @@ func (f *foundProviders) follow(ctx context.Context, workspace string, all []api
 			mostProviders, len(f.leftOut), workspace)})
 	default:
 		f.followed[cluster], f.exports = true, append(f.exports, served...)
-		run := f.followProvider(workspace, nil)
+		run := f.followProvider(workspace, nil, !slices.ContainsFunc(served, f.isNeeded))
 		f.followers.Go(func() { run(ctx) })
 		if len(f.followed) == 1 {
 			close(f.first)
@@ -66,6 +66,13 @@ func (f *foundProviders) isEmpty() bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return len(f.followed) == 0
+}
+
+// hasNeeded reports whether an export has been found that is not incidental.
+func (f *foundProviders) hasNeeded() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return slices.ContainsFunc(f.exports, f.isNeeded)
 }
 
 func (f *foundProviders) setSuffice(areEnough func([]Export) bool) {

@@ -59,7 +59,7 @@ type sliceSearch struct {
 // findSlices announces the search for an export's slices, and returns the function that runs it.
 func (x *Exports) findSlices(p *provider, e Export, update func(change func())) func(context.Context) {
 	s := &sliceSearch{Exports: x, provider: p, export: e, update: update, changed: make(chan struct{}, 1)}
-	s.reporter = x.Announce(event.Health{Area: event.AreaSync, Name: sliceSearchPrefix + e.String(), Helper: true, Role: event.SliceSearch})
+	s.reporter = x.Announce(event.Health{Area: event.AreaSync, Name: sliceSearchPrefix + e.String(), Optional: !x.isNeeded(e), Helper: true, Role: event.SliceSearch})
 	return s.run
 }
 
@@ -188,7 +188,7 @@ func (s *sliceSearch) follow(ctx context.Context, path string, found []endpointS
 	if again {
 		return
 	}
-	reporter := s.Announce(event.Health{Area: event.AreaSync, Name: sliceSearchPrefix + s.export.String() + " in " + path, Helper: true, Configuration: true, Role: event.SliceSearch})
+	reporter := s.Announce(event.Health{Area: event.AreaSync, Name: sliceSearchPrefix + s.export.String() + " in " + path, Optional: !s.isNeeded(s.export), Helper: true, Configuration: true, Role: event.SliceSearch})
 	s.store(path, found)
 	s.followers.Go(func() {
 		defer reporter.Close(ctx)

@@ -143,7 +143,9 @@ func likeliestFirst(workspaces []Workspace) []string {
 		sizes[g]++
 		all = append(all, ranked{w.Spec.Cluster, turn})
 	}
-	slices.SortFunc(all, func(a, b ranked) int { return cmp.Or(cmp.Compare(a.turn, b.turn), strings.Compare(a.cluster, b.cluster)) })
+	slices.SortFunc(all, func(a, b ranked) int {
+		return cmp.Or(cmp.Compare(a.turn, b.turn), strings.Compare(a.cluster, b.cluster))
+	})
 	clusters := make([]string, len(all))
 	for i, each := range all {
 		clusters[i] = each.cluster

@@ -98,6 +98,7 @@ func (s *Session) searchExports() (*sharedExports, []source.Source) {
 	}
 	search := watch.NewSearch(s.env, s.kcp, s.Exports, known.Syncers())
 	search.Clues = watch.CluesFrom(known.Syncers(), s.services)
+	search.IsIncidental = watch.Incidental(known.Syncers(), len(s.services) > 0, len(s.Exports) > 0)
 	s.exports = share(search)
 	return s.exports, []source.Source{search}
 }

@@ -132,7 +132,7 @@ func (s *Snapshot) SourceOf(t event.Target) *SourceHealth { return s.sources[key
 // No area waits for the sources that only explain.
 func (s *Snapshot) Starting(areas ...event.Area) bool {
 	for _, source := range s.sources {
-		if source.State == event.Starting && (len(areas) == 0 || s.bearsOn(areas, source.Area, source.FindsExports) && !source.OnlyExplains()) {
+		if source.State == event.Starting && (len(areas) == 0 || s.bearsOn(areas, source.Area, source.FindsExports) && !source.OnlyExplains) {
 			return true
 		}
 	}
@@ -163,7 +163,7 @@ func (s *Snapshot) Failure(areas ...event.Area) error {
 	sources := slices.DeleteFunc(s.Sources(), func(source *SourceHealth) bool { return len(areas) > 0 && !slices.Contains(areas, source.Area) })
 	requiredAnswered := slices.ContainsFunc(sources, func(source *SourceHealth) bool { return source.Answered && !source.Optional })
 	sources = slices.DeleteFunc(sources, func(source *SourceHealth) bool {
-		return source.State == event.OK || source.State == event.Starting || source.Optional && requiredAnswered || source.OnlyExplains()
+		return source.State == event.OK || source.State == event.Starting || source.Optional && requiredAnswered || source.OnlyExplains
 	})
 	if len(sources) == 0 {
 		return nil

@@ -42,7 +42,7 @@ func (s *Snapshot) Notes(since time.Time, areas []event.Area, targets []*series.
 	}
 	answered := s.Answered(areas...)
 	for _, source := range sorted(s.sources) {
-		if source.OnlyExplains() {
+		if source.OnlyExplains {
 			continue
 		}
 		// That something optional does not exist matters only when nothing else does.

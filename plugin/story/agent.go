@@ -44,7 +44,7 @@ func AgentIn(snapshot *monitor.Snapshot, name string) (a Agent) {
 	}
 	slices.SortStableFunc(a.Errors, byTime)
 	for _, source := range snapshot.Sources() {
-		if source.OnlyExplains() && !source.Warnings && source.State.Failing() {
+		if source.OnlyExplains && source.State.Failing() {
 			a.Unread = append(a.Unread, source.Explained())
 		}
 	}

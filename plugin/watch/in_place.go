@@ -30,10 +30,14 @@ func (w *Watcher) servedBy(p *plan, e kcp.Export) (s *watchedSyncer, onlyByFinal
 	return s, s != nil
 }
 
-// IsIncidental reports whether the run can do without an export: the user asked about some service
-// clusters, and the search came across this export, which no syncer claims.
-func (w *Watcher) IsIncidental(export kube.Meta) bool {
-	return len(w.Services) > 0 && !w.ExportsAreNamed && !syncer.Claims(w.Syncers, export)
+// Incidental returns a function that reports whether a run can do without an export: the user asked about
+// some service clusters, and the search came across this export, which no syncer claims.
+func Incidental(syncers []syncer.Syncer, hasServices, exportsAreNamed bool) func(export kube.Meta) bool {
+	return func(export kube.Meta) bool { return hasServices && !exportsAreNamed && !syncer.Claims(syncers, export) }
+}
+
+func (w *Watcher) isIncidental(export kube.Meta) bool {
+	return Incidental(w.Syncers, len(w.Services) > 0, w.ExportsAreNamed)(export)
 }
 
 func (w *Watcher) planInPlace(ctx context.Context, p *plan, e kcp.Export) {
@@ -57,7 +61,7 @@ func (w *Watcher) planInPlace(ctx context.Context, p *plan, e kcp.Export) {
 			})
 		}
 	}
-	if e.Complete && len(e.Endpoints) == 0 && !w.IsIncidental(e.Metadata) {
+	if e.Complete && len(e.Endpoints) == 0 && !w.isIncidental(e.Metadata) {
 		p.notes.unbound = append(p.notes.unbound, e.String())
 	}
 	w.planBindings(p, e, kcp.InPlace)
@@ -72,7 +76,7 @@ func (w *Watcher) inPlaceFeed(r *resource, e kcp.Export, schema, url string) *fe
 		plural, group, _ := strings.Cut(kcp.ResourceOf(schema), ".")
 		return kube.Kind{Group: group, Plural: plural}, nil
 	})
-	f.health.InPlace, f.health.Optional = true, w.IsIncidental(e.Metadata)
+	f.health.InPlace, f.health.Optional = true, w.isIncidental(e.Metadata)
 	return f
 }
 

@@ -107,7 +107,7 @@ func (w *Watcher) replan(ctx context.Context, change func()) {
 		switch s, onlyByFinalizer := w.servedBy(p, e); {
 		case s == nil:
 			w.planInPlace(ctx, p, e)
-		case onlyByFinalizer && w.IsIncidental(e.Metadata): // it is synced to other service clusters than the user asked about
+		case onlyByFinalizer && w.isIncidental(e.Metadata): // it is synced to other service clusters than the user asked about
 		default:
 			w.planExport(p, e, s)
 			p.isAnySynced = true
