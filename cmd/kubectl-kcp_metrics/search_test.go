@@ -50,9 +50,10 @@ func TestASmallKCPIsSearchedInFull(t *testing.T) {
 	w.provide("c59", "root:t59")
 	w.Shards[1].Put(standin.Workspaces, standin.ReadyWorkspace("home", "tools", "tools"))
 	w.kcp.Document("/clusters/home/apis/core.kcp.io/v1alpha1/logicalclusters/cluster", `{"metadata":{"annotations":{"kcp.io/path":"user:alice"}}}`)
-	w.provide("tools", "user:alice:tools")
-	w.look("sync", service1, nonePending).Exits(0, "no workspace is bound to root:t59:gadgets, user:alice:tools:gadgets yet").
-		Shows("sync", "workspace", "root:shop", "root:web")
+	w.provide("tools", "tools")
+	w.kcp.Put(standin.Bindings, standin.Binding("tools", ""))
+	w.look("sync", service1, nonePending).Exits(0, "no workspace is bound to root:t59:gadgets, tools:gadgets yet").
+		Shows("sync", "workspace", "root:shop", "root:web", "user:alice:tools")
 	if asked := w.requestsWith("/workspaces"); asked != 1 {
 		t.Errorf("the root shard was asked for workspaces %d times", asked)
 	}

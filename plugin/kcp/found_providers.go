@@ -41,7 +41,7 @@ func (f *foundProviders) follow(ctx context.Context, workspace string, all []api
 	}
 	cluster := cmp.Or(served[0].cluster, workspace)
 	if workspace == served[0].cluster && workspace != f.KCP.Path {
-		workspace = cmp.Or(served[0].Metadata.Annotations[PathAnnotation], workspace)
+		workspace = listedWorkspace{cluster, served[0].Metadata.Annotations[PathAnnotation]}.address()
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()

@@ -19,8 +19,13 @@ const mostTopsNamed = 50
 // listedWorkspace is a logical cluster that is ready. Its path is empty if that is not known.
 type listedWorkspace struct{ cluster, path string }
 
-// address returns what to put after /clusters/.
-func (w listedWorkspace) address() string { return cmp.Or(w.path, w.cluster) }
+// address returns what to put after /clusters/. kcp does not resolve every path outside root, but always an id.
+func (w listedWorkspace) address() string {
+	if strings.HasPrefix(w.path, RootWorkspace+":") {
+		return w.path
+	}
+	return w.cluster
+}
 
 // treeList holds the last answer of listTree.
 type treeList struct {
