@@ -92,9 +92,10 @@ func TestTop(t *testing.T) {
 			s.press("\x17", "SOURCE")
 			s.press("?", "Keys", "fold by parent")
 			s.press("q3\r", "kcp/root")
-			s.press("8", "metrics by family", "process_cpu_seconds_total", "go_memstats_alloc_bytes_total")
+			s.press("9", "metrics by family", "process_cpu_seconds_total", "go_memstats_alloc_bytes_total")
 			s.press("/resident\r\r", "Series", "500Mi")
-			s.press("9", "no pod is running")
+			s.press("0", "cost by shard")
+			s.press("\t", "no pod is running")
 
 			s.press("2 ", "PAUSED")
 			w.service.Refuse("/widgets", http.StatusServiceUnavailable)
@@ -126,7 +127,7 @@ func TestTopReplays(t *testing.T) {
 		time.Sleep(100 * time.Millisecond)
 	}
 	s.Resize(120, 40)
-	s.press("6", "api by component, verb, resource")
+	s.press("7", "api by component, verb, resource")
 	s.Type("\x03")
 	s.ends(0)
 	if colour := regexp.MustCompile(`\x1b\[(\d+;)*(3[0-8]|9[0-7])(;\d+)*m`).FindString(s.Raw()); colour != "" {

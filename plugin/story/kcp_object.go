@@ -67,6 +67,9 @@ type KCPEvidence struct {
 	// Backing is a Workspace's LogicalCluster, or an APIBinding's APIExport.
 	Backing    kube.Answer
 	BackingErr error
+	// Namespaces holds those that are left in a Workspace that is being deleted.
+	Namespaces    kube.Answer
+	NamespacesErr error
 }
 
 // TellKCPObject returns the story of a Workspace or an APIBinding.
@@ -74,7 +77,7 @@ func TellKCPObject(e *KCPEvidence) Story {
 	s := Story{Subject: e.Ref, At: e.At.UTC()}
 	object := only(e.Object)
 	if !object.Exists() {
-		s.Verdict = Verdict{State: Missing, Summary: "it does not exist", Next: "check the name; --workspace is the workspace that it is in"}
+		s.Verdict = Verdict{State: Missing, Summary: "it does not exist", Next: "check the name and --context; --workspace is the workspace that it is in"}
 		return s
 	}
 	s.Verdict = e.verdict()
@@ -86,10 +89,15 @@ func TellKCPObject(e *KCPEvidence) Story {
 	}
 	s.add("content", "What remains of its content", e.remains())
 	s.add("claims", "Permission claims", e.claims())
-	if e.BackingErr != nil && !source.Is(e.BackingErr, event.Absent) {
-		s.add("unseen", "Not seen", []Entry{{Name: e.backingKind(), Text: e.BackingErr.Error()}})
-	}
+	s.add("unseen", "Not seen", append(unseenEntry(e.backingKind(), e.BackingErr), unseenEntry("namespaces", e.NamespacesErr)...))
 	return s
+}
+
+func unseenEntry(name string, err error) []Entry {
+	if err == nil || source.Is(err, event.Absent) {
+		return nil
+	}
+	return []Entry{{Name: name, Text: err.Error()}}
 }
 
 func (e *KCPEvidence) isWorkspace() bool { return e.Standing.Kind == event.WorkspaceKind }
@@ -110,7 +118,13 @@ func (e *KCPEvidence) logicalCluster() gjson.Result {
 
 func (e *KCPEvidence) verdict() Verdict {
 	if !e.Usable {
-		return verdictOnHeld(view.Held{Object: &e.Standing}, e.At)
+		v := verdictOnHeld(view.Held{Object: &e.Standing}, e.At)
+		for _, namespace := range e.namespacesLeft() {
+			if message := messageOf(namespace, "NamespaceFinalizersRemaining"); message != "" {
+				v.Causes = append(v.Causes, "in the namespace "+namespace.Get("metadata.name").Str+": "+message)
+			}
+		}
+		return v
 	}
 	switch unaccepted := e.Binding.Unaccepted(); {
 	case e.Standing.Phase == "Inactive":
@@ -195,12 +209,37 @@ func listEntry(name string, list gjson.Result) []Entry {
 }
 
 // remains repeats what kcp says is left of something that is being deleted. None of it is read, as it may be a Secret.
-func (e *KCPEvidence) remains() []Entry {
-	message := e.logicalCluster().Get(`status.conditions.#(type=="WorkspaceContentDeleted").message`).Str
-	if e.Standing.Op == event.Delete && cmp.Or(message, e.Standing.Message) != "" {
-		return []Entry{{Text: cmp.Or(message, e.Standing.Message)}}
+func (e *KCPEvidence) remains() (entries []Entry) {
+	if e.Standing.Op == event.Delete && e.Standing.Message != "" {
+		entries = append(entries, Entry{Name: "in all", Text: e.Standing.Message})
 	}
-	return nil
+	for _, namespace := range e.namespacesLeft() {
+		name := namespace.Get("metadata.name").Str
+		text := messageOf(namespace, "NamespaceContentRemaining")
+		if finalizers := finalizersOf(namespace); len(finalizers) > 0 {
+			text = strings.TrimPrefix(text+"; the namespace has the finalizer "+strings.Join(finalizers, " and "), "; ")
+		}
+		entries = append(entries, Entry{
+			Name: "namespace " + name, Text: cmp.Or(text, "it still exists"),
+			Command: e.get("namespace", name, only(e.Object).Get("spec.cluster").Str),
+		})
+	}
+	return entries
+}
+
+// mostNamespaces bounds the namespaces that a story tells of.
+const mostNamespaces = 5
+
+func (e *KCPEvidence) namespacesLeft() []gjson.Result {
+	return e.Namespaces.Objects[:min(len(e.Namespaces.Objects), mostNamespaces)]
+}
+
+// messageOf returns the message of one of an object's conditions, if that is true.
+func messageOf(object gjson.Result, condition string) string {
+	if c := object.Get(`status.conditions.#(type=="` + condition + `")`); c.Get("status").Str == "True" {
+		return c.Get("message").Str
+	}
+	return ""
 }
 
 func (e *KCPEvidence) claims() (entries []Entry) {

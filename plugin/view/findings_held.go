@@ -75,7 +75,7 @@ func unnamedInvalidBindings(s *selection) []finding {
 	}
 	return []finding{{
 		severity: severityWarn, code: "bindings-invalid", subject: BindingResource,
-		text:     "kcp counts " + counted(unnamed, "binding") + " whose export is missing or invalid, and not in sight",
+		text:     "kcp counts " + counted(unnamed, "binding") + " whose export is missing or invalid, beside any that are named",
 		evidence: bindingConditions + " has APIExportValid False; only system:masters can list the bindings of all workspaces",
 		next:     "to name them, run `kubectl kcp-metrics why` as system:masters on the shard; for one, `kubectl kcp-metrics why apibinding/NAME --workspace PATH`",
 	}}

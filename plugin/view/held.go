@@ -102,9 +102,9 @@ func (h Held) Advice() string {
 	isOthers := func(name string) bool { return name != "" && !strings.HasPrefix(name, "system:") }
 	switch {
 	case slices.ContainsFunc(strings.Split(h.Initializers, ","), isOthers):
-		return "check the controller of the WorkspaceType that the initializer names; it must remove the initializer from the workspace's LogicalCluster"
+		return "check the controller that initializes workspaces of the type " + h.Type + "; it must remove the initializer from the workspace's LogicalCluster"
 	case slices.ContainsFunc(strings.Split(h.Terminators, ","), isOthers):
-		return "check the controller of the WorkspaceType that the terminator names; it must remove the terminator from the workspace's LogicalCluster"
+		return "check the controller that terminates workspaces of the type " + h.Type + "; it must remove the terminator from the workspace's LogicalCluster"
 	case len(h.foreignFinalizers()) > 0:
 		return "check the controller that owns the finalizer; removing it by hand skips that controller's cleanup"
 	case h.Op == event.Delete && h.Condition != "":

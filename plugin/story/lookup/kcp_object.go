@@ -3,6 +3,7 @@ package lookup
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/url"
 	"time"
@@ -22,6 +23,9 @@ import (
 func (f *Finder) FindKCPObject(ctx context.Context, ref story.Ref) (*story.KCPEvidence, error) {
 	if err := (Query{Ref: ref}).Validate(); err != nil {
 		return nil, err
+	}
+	if ref.Resource == view.WorkspaceResource && ref.Name == kcp.RootWorkspace {
+		return nil, errors.New("root has no Workspace object; name a workspace below it, as in workspace/root:acme")
 	}
 	if f.KCP == nil {
 		return nil, kube.ErrNoKubeconfig
@@ -63,6 +67,9 @@ func (f *Finder) FindKCPObject(ctx context.Context, ref story.Ref) (*story.KCPEv
 		e.Backing, e.BackingErr = f.get(ctx, cmp.Or(export.Workspace, ref.Workspace), "/apis/apis.kcp.io/v1alpha1/apiexports", export.Name)
 	} else if o.Cluster != "" {
 		e.Backing, e.BackingErr = f.get(ctx, o.Cluster, "/apis/core.kcp.io/v1alpha1/logicalclusters", "cluster")
+	}
+	if o.Cluster != "" && o.State == lifecycle.Deleting && o.Hold.Condition != "" {
+		e.Namespaces, e.NamespacesErr = kube.Collection{Endpoint: f.KCP.Workspace(url.PathEscape(o.Cluster)), Path: "/api/v1/namespaces"}.Select(ctx)
 	}
 	return e, nil
 }

@@ -1,5 +1,5 @@
 // Package lookup reads the evidence for one object's story. It gets single objects, and lists only by selectors,
-// but for a service cluster's publications one workspace's APIBindings, and the kind of an object whose
+// but for a service cluster's publications, one workspace's APIBindings or namespaces, and the kind of an object whose
 // status does not tell how it is answered. It never reads a Secret.
 package lookup
 
