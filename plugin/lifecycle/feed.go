@@ -16,6 +16,8 @@ const (
 	queueLength = 1 << 14
 	// catchUp is how long events count as late after a reader had to wait for the queue.
 	catchUp = time.Second
+	// sparePatience is how long a spare that has worked may fail before it is given up.
+	sparePatience = 30 * time.Second
 )
 
 // feed carries one watch to its tracker. It is a kube.Handler.
@@ -25,15 +27,24 @@ type feed struct {
 	// tracker belongs to the goroutine that works off the queue.
 	tracker *tracker
 
+	key watchKey
+	// startedLate says that the run was under way when the watch was started.
+	startedLate bool
+
+	// The rest belongs to the reader.
 	items []Object
+	// upAt is when the watch was last known to work. It is zero until it first does.
+	upAt time.Time
+	isUp bool
 	// The reader was held up from behindSince, and what it reads before behindUntil may be that old.
 	behindSince, behindUntil time.Time
 }
 
-// startFeed announces a watch, and returns the function that runs it. failed is told of each failure, and reports whether it matters.
-func (s *Source) startFeed(w watch, failed func() bool) func(context.Context) {
-	f := &feed{Source: s, watch: w, tracker: &tracker{sink: s.Sink, nextID: s.IDs.Next, pathOf: s.pathOf, unseenSince: s.began}}
-	if s.Clock.Now().Sub(s.began) > 2*timestampStep {
+// startFeed announces a watch, and returns the function that runs it.
+func (s *Source) startFeed(key watchKey, w watch) func(context.Context) {
+	f := &feed{Source: s, watch: w, key: key, tracker: &tracker{sink: s.Sink, nextID: s.IDs.Next, pathOf: s.pathOf, unseenSince: s.began}}
+	f.startedLate = s.Clock.Now().Sub(s.began) > 2*timestampStep
+	if f.startedLate {
 		// What this watch finds may have been made just before it, in the second that a timestamp leaves open.
 		f.tracker.unseenSince = s.began.Add(-timestampStep)
 	}
@@ -44,7 +55,7 @@ func (s *Source) startFeed(w watch, failed func() bool) func(context.Context) {
 	reporter := s.Announce(health)
 	// A report goes through the queue, so that OK comes after what was listed.
 	report := func(err error) {
-		if err == nil || failed() {
+		if f.matters(err) {
 			s.work <- func() { reporter.Report(source.Expected(err)) }
 		}
 	}
@@ -62,6 +73,23 @@ func (s *Source) startFeed(w watch, failed func() bool) func(context.Context) {
 			(&kube.Stream{Collection: c, Clock: s.Clock, Handler: f, Report: report, Links: &s.links, Measured: reporter.Measured}).Run(ctx)
 		}
 	}
+}
+
+// matters reports whether the result of an attempt should be reported. A spare's failures are not: it is given up if they last.
+func (f *feed) matters(err error) bool {
+	now := f.Clock.Now()
+	if f.isUp || err == nil {
+		f.upAt = now
+	}
+	f.isUp = err == nil
+	if err == nil || !f.spares.has(f.key) {
+		return true
+	}
+	if now.Sub(f.upAt) > sparePatience {
+		f.spares.fail(f.key)
+		signal(f.spareFailed)
+	}
+	return false
 }
 
 // retire waits for the queue: a feed that replaces this one has the same name, so it must be announced afterwards.
@@ -128,6 +156,8 @@ func (f *feed) Lost(since time.Time) {
 func (f *feed) Event(a kube.Arrival) {
 	now := exactly(a.At)
 	switch {
+	case a.Doubt == event.BeforeStart && f.startedLate:
+		now = moment{a.NotBefore, a.At, event.InGap}
 	case a.Doubt != "":
 		now = moment{a.NotBefore, a.At, a.Doubt}
 	case a.At.Before(f.behindUntil):

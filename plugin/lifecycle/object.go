@@ -18,9 +18,6 @@ import (
 // BindingsPath is the collection of APIBindings.
 const BindingsPath = "/apis/apis.kcp.io/v1alpha1/apibindings"
 
-// WorkspacesPath is the collection of Workspaces.
-const WorkspacesPath = kcp.WorkspacesPath
-
 // longestMessage bounds what is kept of a condition's message, in characters.
 const longestMessage = 500
 

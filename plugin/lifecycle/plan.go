@@ -54,21 +54,23 @@ type watch struct {
 
 // spares are the watches of bindings at an endpoint that no endpoint slice lists. kcp lists one only while its shard has a binding,
 // but serves it before and after. So a spare sees a shard's first binding being made, its last one going, and those
-// of a deleted export becoming invalid. One that fails is stopped, and is no missing evidence.
+// of a deleted export becoming invalid. One that keeps failing is stopped, and is no missing evidence.
 type spares struct {
 	// mu is apart from Source.mu, which is held while a watch is waited for.
 	mu              sync.Mutex
 	running, failed map[watchKey]bool
 }
 
-// fail notes that a watch has failed, and reports whether it is a spare.
-func (s *spares) fail(key watchKey) bool {
+func (s *spares) has(key watchKey) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.running[key] {
-		s.failed[key] = true
-	}
 	return s.running[key]
+}
+
+func (s *spares) fail(key watchKey) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.failed[key] = true
 }
 
 // add adds the candidates that are not planned, and have not failed, to the planned watches.
@@ -111,13 +113,7 @@ func (s *Source) replan(ctx context.Context, change func()) {
 	}
 	s.watches = planned
 	s.tasks.Keep(ctx, sortedKeys(planned), func(key watchKey) func(context.Context) {
-		return s.startFeed(planned[key], func() bool {
-			isSpare := s.spares.fail(key)
-			if isSpare {
-				signal(s.spareFailed)
-			}
-			return !isSpare
-		})
+		return s.startFeed(key, planned[key])
 	})
 	s.work <- func() {
 		sight.Workspaces, sight.Bindings = s.sight.Workspaces, s.sight.Bindings
