@@ -129,6 +129,7 @@ func testPrometheusScrapesServe(t *testing.T, mode histogramMode) {
 	t.Helper()
 	prometheus, promtool := harness.Program(t, "prometheus"), harness.Program(t, "promtool")
 	lab := standin.NewLab(t, 1, 1)
+	lab.ServeTree()
 	lab.Shards[0].Put(standin.Bindings, standin.Binding("web", "root:web"))
 	plugin := harness.Built(t).With("KUBECONFIG=" + lab.Kubeconfig)
 	exporter, ui := "127.0.0.1:"+harness.FreePort(t), "127.0.0.1:"+harness.FreePort(t)
