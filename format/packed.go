@@ -24,6 +24,7 @@ const (
 	hasUnit
 	isAtLeast
 	isFew
+	isInapplicable
 )
 
 func flagIf(set bool, flag byte) byte {
@@ -43,7 +44,7 @@ func (p *PackedRows) Append(row Row) {
 	for column, v := range row {
 		number := math.Float64bits(v.Number)
 		packed = append(packed, byte(v.kind)|flagIf(v.Text != "", hasText)|flagIf(number != 0, hasNumber)|
-			flagIf(v.Unit != Text, hasUnit)|flagIf(v.AtLeast, isAtLeast)|flagIf(v.FewSamples, isFew))
+			flagIf(v.Unit != Text, hasUnit)|flagIf(v.AtLeast, isAtLeast)|flagIf(v.FewSamples, isFew)|flagIf(v.Inapplicable, isInapplicable))
 		if v.Text != "" {
 			packed = binary.LittleEndian.AppendUint32(packed, p.indexOf(v.Text, column))
 		}
@@ -76,7 +77,7 @@ func (p *PackedRows) unpack(i int, row Row) {
 		flags := packed[0]
 		packed = packed[1:]
 		v := &row[column]
-		*v = Value{kind: kind(flags & kindBits), AtLeast: flags&isAtLeast != 0, FewSamples: flags&isFew != 0}
+		*v = Value{kind: kind(flags & kindBits), AtLeast: flags&isAtLeast != 0, FewSamples: flags&isFew != 0, Inapplicable: flags&isInapplicable != 0}
 		if flags&hasText != 0 {
 			v.Text, packed = p.texts[binary.LittleEndian.Uint32(packed)], packed[4:]
 		}

@@ -24,6 +24,8 @@ type Value struct {
 	AtLeast bool
 	// FewSamples says that a quantile rests on too few samples to be told from the maximum.
 	FewSamples bool
+	// Inapplicable says, of no data, that there is none to be had.
+	Inapplicable bool
 	// Unit replaces the column's unit, in columns that hold several kinds of number.
 	Unit Unit
 }

@@ -41,6 +41,7 @@ func TestAnExportInPlaceAddsNothingWhileItHasNoObjects(t *testing.T) {
 	w.look("sync", service1).Exits(0).Shows("sync", "workspace state down_count pickup_count round_trip_count terminating drifted",
 		"root:media idle null null 0 0 null", "root:shop idle 0 null null 0 0", "root:web idle 0 null null 0 0")
 	w.look("stages", service1, "--fail-if=pending>0").Exits(0)
+	w.look("sync", service1, "--workspace=root:media", "--fail-if=failing>0").Exits(3, "no data") // and not for want of Events
 	if asked := fmt.Sprint(w.kcp.Requests()); strings.Contains(asked, "secrets") {
 		t.Errorf("Secrets were asked for: %s", asked)
 	}

@@ -103,6 +103,7 @@ func failingColumn() column[syncRow] {
 	c := col(string(event.Failing), format.Count, format.IfTrouble, "objects whose passes fail now, as the syncer's Warning Events tell", func(r *syncRow) format.Value {
 		failing := format.NumIf(r.conditions[event.Failing], r.knowsFailures() || r.conditions[event.Failing] > 0)
 		failing.AtLeast = failing.Known() && r.missesFailures
+		failing.Inapplicable = r.inPlace && !r.seesFailures && !r.missesFailures
 		return failing
 	})
 	c.Needs = "the workspace's Events; its binding must accept the export's claim of them"

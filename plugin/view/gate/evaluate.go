@@ -132,7 +132,7 @@ func (e *evaluation) checkRow(p compare.Pair) string {
 	switch {
 	case value.Finite() && e.brokenBy(value.Number, bound):
 		return shown
-	case !value.Known() && e.column.Needs != "" && p.B != nil:
+	case !value.Known() && !value.Inapplicable && e.column.Needs != "" && p.B != nil:
 		return e.column.Name + " is not known without " + e.column.Needs
 	case mayBreak && e.column.Quantile > 0:
 		return shown + ", past the last bucket"
