@@ -98,7 +98,7 @@ func (s *Snapshot) Unobserved() func(shard string) bool {
 func (s *Snapshot) Uncertainty() float64 {
 	var kcp, service float64
 	for _, source := range s.sources {
-		if source.Area != event.AreaSync {
+		if source.Area == event.AreaLifecycle {
 			continue
 		}
 		if source.Shard != "" {

@@ -144,6 +144,25 @@ func postProcessLifecycle(s *selection, table *format.Table) {
 	}
 	s.noteBindingsInSight()
 	s.noteUnseenLifecycle()
+	if slices.Contains(s.By, "phase") {
+		s.noteUnsplit()
+	}
+}
+
+// noteUnsplit tells of the creates that were timed as a whole, and not by phase.
+func (s *selection) noteUnsplit() {
+	timed, split := map[string]int{}, 0
+	s.Lifecycle.Cells(func(c lifecycle.Cell) {
+		if c.Kind == event.WorkspaceKind && c.Op == event.Create && latency.Within(c.Parent, s.Workspace) {
+			timed[c.Phase] += c.Changes.Activity(s.since).Landed
+			if c.Phase != "" {
+				split = max(split, timed[c.Phase])
+			}
+		}
+	})
+	if unsplit := timed[""] - split; unsplit > 0 {
+		s.noteGap("the phases leave out %s, in which a change of phase was seen late", counted(unsplit, "create"))
+	}
 }
 
 func (s *selection) noteBindingsInSight() {
