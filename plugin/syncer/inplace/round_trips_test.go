@@ -174,7 +174,7 @@ func TestRoundTrips(t *testing.T) {
 // A controller answers some generation or other, and beats in between. Each generation must take until the first answer to it or a later one.
 func TestEachGenerationIsTimedToItsAnswer(t *testing.T) {
 	for seed := range uint64(200) {
-		random, r := rand.New(rand.NewPCG(seed, 0)), newRun() //nolint:gosec // a test
+		random, r := rand.New(rand.NewPCG(seed, 0)), newRun()
 		r.list(0, bucket{name: "z", generation: 1, status: observed(1)})
 		r.see(0, 1, "")
 		var want []string
