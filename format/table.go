@@ -105,6 +105,8 @@ type Gap struct {
 	// Longest is 0 while the data is still missing. Once the gap is over and the present state
 	// is known again, it is the longest time for which anything was not watched.
 	Longest time.Duration
+	// Only, if set, is how the names of the only columns start that the gap leaves short.
+	Only string
 }
 
 // Report is what a command prints.

@@ -89,7 +89,9 @@ func TestRetriesBackOffAndHonourRetryAfter(t *testing.T) {
 	})
 	w.Run("dump", service1, "--for=3s").Exits(0, "throttling", "answered 500")
 	for server, least := range map[*standin.Server]time.Duration{w.kcp: 200 * time.Millisecond, w.service: 2 * time.Second} {
-		tries := slices.DeleteFunc(server.Requests(), func(r standin.Request) bool { return !strings.Contains(r.URI, "/widgets") })
+		tries := slices.DeleteFunc(server.Requests(), func(r standin.Request) bool {
+			return !strings.Contains(r.URI, "/widgets") || strings.Contains(r.URI, "limit=") // the search for exports asks once for a few copies
+		})
 		for i := 1; i < max(2, len(tries)); i++ {
 			if pause := tries[i].At.Sub(tries[i-1].At); pause < max(least, 200*time.Millisecond<<(i-1)) {
 				t.Errorf("try %d came after %s", i+1, pause)

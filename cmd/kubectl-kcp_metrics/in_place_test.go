@@ -75,6 +75,7 @@ func TestAClosedExportFailsGatesOnlyIfItWasAskedAbout(t *testing.T) {
 	w.kcp.Refuse(storeEndpoint, http.StatusForbidden)
 	w.kcp.Put(standin.Exports, `{"metadata":{"name":"sliceless"},"spec":{"latestResourceSchemas":["v0.cups.store.io"]}}`)
 	w.look("sync", service1, "--fail-if=pending>0").Exits(0, "buckets.store.io in place")
+	w.look("sync", service1, "--fail-if=round_trip_p99>1s").Exits(3, "data is missing: buckets.store.io in place")
 	w.look("sync", service1, "--export="+standin.Export, "--export=root:provider:store", "--fail-if=pending>0").Exits(3, "data is missing")
 }
 

@@ -74,3 +74,14 @@ func TestWithoutRightsInRootOnlyLifecycleFails(t *testing.T) {
 		t.Error(text)
 	}
 }
+
+func TestABindingToADeletedExportIsNamedWithoutSystemMasters(t *testing.T) {
+	w := newWorld(t, 1, 1)
+	w.ServeTree()
+	orphan := `{"metadata":{"name":"brief","uid":"u","annotations":{"kcp.io/cluster":"provider00000000"}},"spec":{"reference":{"export":{"path":"root:gone","name":"brief"}}},` +
+		`"status":{"phase":"Bound","conditions":[{"type":"APIExportValid","status":"False","reason":"APIExportNotFound","lastTransitionTime":"2020-01-01T00:00:00Z"}]}}`
+	for _, workspace := range []string{"root:provider", "provider00000000"} {
+		w.kcp.Put("/clusters/"+workspace+"/apis/apis.kcp.io/v1alpha1/apibindings", orphan)
+	}
+	w.look("objects", service1).Exits(0, "fail: apibinding brief in root:provider").Shows("objects", "workspace name state", "root:provider brief failing")
+}

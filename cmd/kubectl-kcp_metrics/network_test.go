@@ -24,7 +24,7 @@ func (w world) behind(t *testing.T, context string, server *standin.Server, dela
 
 func listsOfWidgets(server *standin.Server) int {
 	return len(slices.DeleteFunc(server.Requests(), func(r standin.Request) bool {
-		return !strings.Contains(r.URI, "/widgets") || strings.Contains(r.URI, "watch=true")
+		return !strings.Contains(r.URI, "/widgets") || strings.Contains(r.URI, "watch=true") || strings.Contains(r.URI, "limit=")
 	}))
 }
 

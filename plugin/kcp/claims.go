@@ -45,7 +45,8 @@ type Binding struct {
 				Name string `json:"name"`
 			} `json:"schema"`
 		} `json:"boundResources"`
-		ExportClaims []claim `json:"exportPermissionClaims"`
+		Conditions   []Condition `json:"conditions"`
+		ExportClaims []claim     `json:"exportPermissionClaims"`
 	} `json:"status"`
 }
 

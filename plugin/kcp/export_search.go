@@ -156,6 +156,7 @@ func (s *exportSearch) suggestProvidersOf(ctx context.Context, path string) {
 			export.Workspace = path
 		}
 		s.suggest(export)
+		s.keepIfInvalid(ctx, path, b, export)
 	}
 }
 

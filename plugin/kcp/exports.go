@@ -36,6 +36,8 @@ type Exports struct {
 	sliceless sync.Map
 	toldPaths sync.Map
 
+	invalid invalidBindings
+
 	// mu guards providers and all that they hold. It is held during Changed.
 	mu        sync.Mutex
 	providers map[string]*provider

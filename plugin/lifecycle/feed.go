@@ -48,7 +48,7 @@ func (s *Source) startFeed(key watchKey, w watch) func(context.Context) {
 		// What this watch finds may have been made just before it, in the second that a timestamp leaves open.
 		f.tracker.unseenSince = s.began.Add(-timestampStep)
 	}
-	health, c := event.Health{Area: event.AreaLifecycle, Name: w.name}, kube.Collection{Path: BindingsPath}
+	health, c := event.Health{Area: event.AreaLifecycle, Name: w.name}, kube.Collection{Path: BindingsPath, Fields: w.fields}
 	if w.kind == event.WorkspaceKind {
 		health.Role, c.Path = event.WorkspaceWatch, kcp.WorkspacesPath
 	}

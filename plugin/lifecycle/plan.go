@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"net/url"
 	"reflect"
 	"slices"
 	"strings"
@@ -48,8 +49,11 @@ type watch struct {
 	kind        event.LifecycleKind
 	name, shard string
 	reach       func(context.Context) (kube.Endpoint, error)
-	// ofExport says that it is for the bindings of one export.
+	// ofExport says that it is for the bindings of one export, which is export.
+	export   kcp.Ref
 	ofExport bool
+	// fields, if set, selects one object.
+	fields string
 }
 
 // spares are the watches of bindings at an endpoint that no endpoint slice lists. kcp lists one only while its shard has a binding,
@@ -174,6 +178,27 @@ func (s *Source) planBindings(planned map[watchKey]watch, sight *event.Lifecycle
 	}
 	maps.Copy(planned, listed)
 	s.spares.add(planned, candidates)
+	if len(open) == 0 { // a binding does not tell its shard, so it might be one that is seen already
+		s.planInvalidBindings(planned)
+	}
+}
+
+// planInvalidBindings watches each binding to a missing export in its own workspace, unless an endpoint of that export is watched still, or again.
+func (s *Source) planInvalidBindings(planned map[watchKey]watch) {
+	watched := map[kcp.Ref]bool{}
+	for _, w := range planned {
+		watched[w.export] = true
+	}
+	for _, b := range s.InvalidBindings() {
+		if watched[b.Export] {
+			continue
+		}
+		name := fmt.Sprintf("binding %s in %s", b.Name, b.Workspace)
+		planned[watchKey{event.BindingKind, kcp.RouteKey{URL: name}}] = watch{
+			kind: event.BindingKind, name: name, fields: "metadata.name=" + b.Name,
+			reach: func(context.Context) (kube.Endpoint, error) { return s.KCP.Workspace(url.PathEscape(b.Workspace)), nil },
+		}
+	}
 }
 
 // unlistedEndpoints returns where an export's endpoints will be, on the shards that have none yet.
@@ -201,7 +226,7 @@ func (s *Source) planEndpoint(planned map[watchKey]watch, kind event.LifecycleKi
 		reach: func(ctx context.Context) (kube.Endpoint, error) { return s.routes.Reach(ctx, e, url) },
 	}
 	if w.ofExport {
-		w.name = fmt.Sprintf("bindings of %s on %s", e.Ref, shard)
+		w.name, w.export = fmt.Sprintf("bindings of %s on %s", e.Ref, shard), e.Ref
 	}
 	planned[watchKey{kind, s.routes.Update(e, url)}] = w
 }

@@ -24,6 +24,8 @@ type Source struct {
 	KCP *kcp.KCP
 	// FollowExports has changed told of the followed exports, for as long as the function that it returns runs.
 	FollowExports func(changed func(context.Context, []kcp.Export)) (run func(context.Context))
+	// InvalidBindings returns those that the search for exports has come across.
+	InvalidBindings func() []kcp.InvalidBinding
 
 	began  time.Time
 	links  kube.Links

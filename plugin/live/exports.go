@@ -13,6 +13,7 @@ type exportsChanged = func(context.Context, []kcp.Export)
 
 // sharedExports passes what one search for exports finds to the sources of several areas, which may start at any time.
 type sharedExports struct {
+	search *kcp.Exports
 	// mu is held while a follower is told.
 	mu        sync.Mutex
 	all       []kcp.Export
@@ -21,7 +22,7 @@ type sharedExports struct {
 
 // share takes over the results of a search, and marks its health and its notes as the search's.
 func share(search *kcp.Exports) *sharedExports {
-	x := &sharedExports{followers: map[*exportsChanged]bool{}}
+	x := &sharedExports{search: search, followers: map[*exportsChanged]bool{}}
 	sink := search.Sink
 	search.Changed = x.changed
 	search.Sink = func(at time.Time, e event.Event) {

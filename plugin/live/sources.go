@@ -88,7 +88,7 @@ func (s *Session) lifecycleSources(event.Area) []source.Source {
 		return nil
 	}
 	exports, search := s.searchExports()
-	return append(search, &lifecycle.Source{Env: s.env, KCP: s.kcp, FollowExports: exports.follow})
+	return append(search, &lifecycle.Source{Env: s.env, KCP: s.kcp, FollowExports: exports.follow, InvalidBindings: exports.search.InvalidBindings})
 }
 
 // searchExports returns the run's one search for exports. Its first caller also gets it as a source to start.

@@ -16,6 +16,8 @@ type Gap struct {
 	// Longest is the length of the longest gap. It is set only for gaps in a source of sync latency that have ended:
 	// both sides were listed and compared afterwards, so no change that the gap hid is still unknown.
 	Longest time.Duration
+	// Only, if set, is how the names of the only columns start that the gap leaves short.
+	Only string
 }
 
 // Notes returns the notes for a view that reads these areas and targets from since on. Those about missing data are in gaps too.
@@ -27,6 +29,8 @@ func (s *Snapshot) Notes(since time.Time, areas []event.Area, targets []*series.
 	// Sources that fail alike, as 500 kubelets may, share one note.
 	var texts []string
 	names, missing, longest := map[string][]string{}, map[string]bool{}, map[string]time.Duration{}
+	// A run about service clusters does without the exports that are answered in place, but not for their round trips.
+	missingRoundTrips := map[string]bool{}
 	add := func(source *SourceHealth, text string, isGap bool) {
 		if names[text] == nil {
 			texts = append(texts, text)
@@ -35,6 +39,7 @@ func (s *Snapshot) Notes(since time.Time, areas []event.Area, targets []*series.
 			names[text] = append(names[text], source.Name)
 		}
 		missing[text] = missing[text] || isGap && source.needed() && !isDetail(source.Area)
+		missingRoundTrips[text] = missingRoundTrips[text] || isGap && source.InPlace
 	}
 	read := map[*SourceHealth]bool{}
 	for _, t := range targets {
@@ -61,7 +66,9 @@ func (s *Snapshot) Notes(since time.Time, areas []event.Area, targets []*series.
 		note := joinNames(names[text]) + ": " + text
 		notes = append(notes, note)
 		if missing[text] {
-			gaps = append(gaps, Gap{note, longest[text]})
+			gaps = append(gaps, Gap{Text: note, Longest: longest[text]})
+		} else if missingRoundTrips[text] {
+			gaps = append(gaps, Gap{Text: note, Longest: longest[text], Only: string(event.RoundTrip)})
 		}
 	}
 	for _, note := range sorted(s.notes) {

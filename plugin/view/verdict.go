@@ -109,7 +109,7 @@ func outOfSight(s *selection) (findings []finding) {
 	}
 	_, gaps := s.Notes(s.since, []event.Area{event.AreaSync}, nil)
 	for _, gap := range gaps {
-		if gap.Longest == 0 {
+		if gap.Longest == 0 && gap.Only == "" {
 			subject, _, _ := strings.Cut(gap.Text, ": ")
 			unseen(subject, gap.Text, "`kubectl kcp-metrics doctor` tries each source")
 		}

@@ -14,6 +14,8 @@ import (
 type subjects struct {
 	// unbound and kcpOnly are exports: those without a binding, and those that no service cluster publishes.
 	unbound, kcpOnly []string
+	// elsewhere are exports that are not followed, as a syncer seems to copy their objects to other service clusters.
+	elsewhere []string
 	// disabled and related are as in syncer.Resource.
 	disabled, related []string
 	// unexported are service clusters that publish something, while no syncer's export has been found.
@@ -31,6 +33,7 @@ func (w *Watcher) emitNotes(s subjects) {
 	publication := strings.Join(kinds, " or ")
 	w.note(event.Note{Key: "unbound"}, s.unbound, "no workspace is bound to %s yet")
 	w.note(event.Note{Key: "unexported", Gap: true}, s.unexported, "no export was found for the "+publication+"s in %s; name it with --export PATH:NAME")
+	w.note(event.Note{Key: "elsewhere"}, s.elsewhere, "%s is not followed: an object has a syncer's finalizer, and no service cluster given publishes it; name it with --export")
 	w.note(event.Note{Key: "disabled"}, s.disabled, "synchronization is disabled in the "+publication+" %s, so changes wait")
 	w.note(event.Note{Key: "related"}, s.related, "related resources are not timed, and may be stuck unseen: %s")
 	w.note(event.Note{Key: "secrets"}, s.secrets, "%s are Secrets, which are never read, and so are not measured")

@@ -108,6 +108,7 @@ func (w *Watcher) replan(ctx context.Context, change func()) {
 		case s == nil:
 			w.planInPlace(ctx, p, e)
 		case onlyByFinalizer && w.isIncidental(e.Metadata): // it is synced to other service clusters than the user asked about
+			p.notes.elsewhere = append(p.notes.elsewhere, e.String())
 		default:
 			w.planExport(p, e, s)
 			p.isAnySynced = true

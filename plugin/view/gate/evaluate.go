@@ -92,6 +92,8 @@ func (g Gate) isUpperLimit() bool { return g.operator[0] == '>' }
 // couldHideABreak reports whether the gate might have been broken, unseen, during a gap.
 func (e *evaluation) couldHideABreak(gap format.Gap) bool {
 	switch {
+	case !strings.HasPrefix(e.column.Name, gap.Only):
+		return false
 	case gap.Longest == 0: // the data is still missing
 		return true
 	case e.column.Present:
