@@ -83,7 +83,7 @@ func TestALaterNoteReplacesOneWithItsKey(t *testing.T) {
 		next        event.Note
 		notes, gaps string
 	}{
-		{"replaced", event.Note{Area: event.AreaSync, Key: "a", Text: "new", Gap: true}, "[new]", "[{new 0s}]"},
+		{"replaced", event.Note{Area: event.AreaSync, Key: "a", Text: "new", Gap: true}, "[new]", "[{new 0s }]"},
 		{"removed", event.Note{Area: event.AreaSync, Key: "a"}, "[]", "[]"},
 		{"one for every view", event.Note{Area: event.AreaAll, Key: "b", Text: "new"}, "[old new]", "[]"},
 		{"one for another area", event.Note{Area: event.AreaPods, Key: "a", Text: "new"}, "[old]", "[]"},
