@@ -9,8 +9,9 @@ import (
 type Chart struct {
 	Title string
 	Unit  Unit
-	// Span is the length of the x axis in seconds, for a chart over time.
-	Span float64
+	// Span is the length of the x axis. That is time in seconds, unless Across gives it another unit.
+	Span   float64
+	Across Unit
 	// Ticks name the places on the x axis, for a distribution. X is then an index into them.
 	Ticks []string
 	Lines []Line

@@ -1,6 +1,7 @@
 package format
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"strings"
@@ -42,8 +43,9 @@ func plot(c Chart) drawing {
 	for i, tick := range c.Ticks {
 		d.Labels = append(d.Labels, mark{plotLeft + slot*(float64(i)+0.5), tick})
 	}
-	for v := 0.0; c.Ticks == nil && v <= c.Span; v += roundStep(c.Span/8, Seconds) {
-		d.Labels = append(d.Labels, mark{x(v), Seconds.Format(v)})
+	across := cmp.Or(c.Across, Seconds)
+	for v := 0.0; c.Ticks == nil && v <= c.Span; v += roundStep(c.Span/8, across) {
+		d.Labels = append(d.Labels, mark{x(v), across.Format(v)})
 	}
 	for i, line := range c.Lines {
 		var data strings.Builder
@@ -52,7 +54,7 @@ func plot(c Chart) drawing {
 			switch {
 			case c.Ticks != nil:
 				fmt.Fprintf(&data, "M%.1f %.1fh%.1fV%.1fh%.1fz", plotLeft+slot*(p.X+0.1)+width*float64(i), y(0), width, y(p.Y), -width)
-			case j == 0 || isBreak(line.Points, j):
+			case j == 0 || across == Seconds && isBreak(line.Points, j):
 				// The empty stroke makes a lone point show as a dot.
 				fmt.Fprintf(&data, "M%.1f %.1fh0", x(p.X), y(p.Y))
 			default:

@@ -19,6 +19,7 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/scrape"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source/clock"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/watch"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/workload"
 )
 
@@ -59,6 +60,7 @@ type Session struct {
 	timeout time.Duration
 	env     source.Env
 	paths   *kcp.Paths
+	watcher *watch.Watcher
 	ctx     context.Context
 	stop    context.CancelCauseFunc
 	running sync.WaitGroup

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kcp"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/lifecycle"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/scrape"
@@ -73,6 +74,7 @@ func (s *Session) syncSources(event.Area) (sources []source.Source) {
 			Env: s.env, KCP: s.kcp, Services: s.services, FollowExports: exports.follow, Paths: s.paths, Syncers: known.Syncers(), Trace: s.Trace,
 			ExportsAreNamed: len(s.Exports) > 0,
 		}
+		s.watcher = watcher
 		sources = slices.Concat(s.agentSources(watcher), []source.Source{watcher}, search)
 	}
 	for _, each := range known.Syncers() {
@@ -144,4 +146,9 @@ func (s *Session) workloadClusters() (workloads []*workload.Cluster) {
 		workloads = append(workloads, &workload.Cluster{Cluster: c, Scraper: *scraper, Paths: paths, Syncers: known.Syncers()})
 	}
 	return workloads
+}
+
+// Follows is as in watch.Watcher. It is for a session that has kcp, and wants the area of sync.
+func (s *Session) Follows(resource string) (sides kcp.Sides, followed bool) {
+	return s.watcher.Follows(resource)
 }

@@ -22,6 +22,8 @@ type Snapshot struct {
 	Histograms []event.Histogram
 	Clusters   map[string]*Cluster
 	Agents     Agents
+	// Steps holds those of a bench, in order.
+	Steps []*Step
 	// Retain is how far back a window can reach.
 	Retain time.Duration
 
@@ -111,6 +113,7 @@ func (s *Snapshot) Apply(at time.Time, e event.Event) {
 	default:
 		s.Sync.Apply(at, e)
 	}
+	s.applyToSteps(at, e)
 }
 
 // Targets returns the scraped targets, by name.

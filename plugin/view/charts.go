@@ -46,7 +46,7 @@ func Charts(runs ...Run) []format.Chart {
 			c.addUsage(prefix+t.Name, t, run.Start)
 		}
 	}
-	return c.drawn(span)
+	return append(stepCharts(runs), c.drawn(span)...)
 }
 
 // WorkspaceCharts returns the charts of what the query selects, with up to n points each.

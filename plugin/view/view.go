@@ -17,7 +17,7 @@ import (
 
 // All returns the views, in the order of top's tabs.
 func All() []*View {
-	return []*View{Sync, Objects, Findings, Stages, Lifecycle, Components, API, Controllers, Metrics, Cost, Pods, Volumes, Nodes, Karmada, Summary}
+	return []*View{Sync, Objects, Findings, Stages, Lifecycle, Components, API, Controllers, Metrics, Cost, Pods, Volumes, Nodes, Karmada, Summary, Steps}
 }
 
 // Named returns the view of that name.

@@ -84,5 +84,7 @@ var kinds = []kind{
 	kindOf[event.Unsettled]("unsettled"),
 	kindOf[event.Settled]("settled"),
 	kindOf[event.LifecycleSight]("lifecycle_sight"),
+	kindOf[event.StepBegan]("step_began"),
+	kindOf[event.StepSent]("step_sent"),
 	kindOf[event.End]("end"),
 }
