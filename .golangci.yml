@@ -69,7 +69,7 @@ linters:
           deny:
             - {pkg: github.com/kcp-metrics, desc: the matcher only emits events}
         sources:
-          files: ['**/plugin/{agent,syncer,watch,lifecycle,scrape,workload,live,input}/**', '!$test']
+          files: ['**/plugin/{agent,syncer,watch,lifecycle,scrape,workload,load,live,input}/**', '!$test']
           deny:
             - {pkg: github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor, desc: sources only emit events}
             - {pkg: github.com/kcp-metrics/kubectl-kcp-metrics/plugin/view, desc: sources only emit events}
@@ -114,6 +114,10 @@ linters:
             - {pkg: os, desc: lookup reads the evidence}
             - {pkg: context, desc: lookup reads the evidence}
             - {pkg: github.com/kcp-metrics/kubectl-kcp-metrics/plugin/story/lookup, desc: a story is a pure function of its evidence}
+        writes:
+          files: ['**/plugin/**', '**/cmd/*.go', '!**/cmd/bench*.go', '!$test']
+          deny:
+            - {pkg: github.com/kcp-metrics/kubectl-kcp-metrics/plugin/load, desc: only bench writes}
         product:
           files: ['**/plugin/**', '**/format/**', '**/cmd/*.go', '!$test']
           deny:

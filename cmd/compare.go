@@ -26,7 +26,7 @@ func newCompare(g *globals) *cobra.Command {
 	c := &cobra.Command{
 		Use:   "compare A B [VIEW...]",
 		Short: "Put two recordings, logs or saved scrapes side by side.",
-		Long:  "It leads with a summary. Without a view, sync follows; for saved scrapes, components.",
+		Long:  "It leads with a summary. Without a view, sync follows; for saved scrapes, components. Two benches are lined up by step.",
 		Example: `  kubectl kcp-metrics compare before.kcpm after.kcpm
   kubectl kcp-metrics compare before.kcpm after.kcpm --fail-if 'down_p99>+20%'
   kubectl kcp-metrics compare before.kcpm after.kcpm sync api -o html > report.html`,
@@ -76,13 +76,28 @@ func (o *compareOptions) run(c *cobra.Command, paths, names []string) error {
 	for i := range runs {
 		runs[i] = view.Run{Name: "AB"[i : i+1], Snapshot: monitor.NewSnapshot(latency.Options{Workspace: o.query.Workspace})}
 		reads.Go(func() error {
-			return readFiles(c.Context(), files[i], o.families(o.needed()), o.events(), runs[i].Apply)
+			return readFiles(c.Context(), files[i], o.families(append(o.needed(), view.Steps, view.Cost)), o.events(), runs[i].Apply)
 		})
 	}
 	if err := reads.Wait(); err != nil {
 		return err
 	}
+	if len(names) == 0 && len(runs[0].Steps) > 0 && len(runs[1].Steps) > 0 {
+		// A summary of benches would mix their rates, and the making of their objects.
+		o.views, o.gates = benchViews(runs[1].Steps[0]), nil
+		if err := o.completeGates(true); err != nil {
+			return err
+		}
+	}
 	return cmp.Or(o.output.print(o.comparison(paths, runs)), o.checkGates(runs[0].Snapshot, runs[1].Snapshot))
+}
+
+// benchViews returns the views of the bench that begins with a step.
+func benchViews(first *monitor.Step) []*view.View {
+	if first.Prefix == "" {
+		return []*view.View{view.Lifecycle, view.Cost, view.Steps}
+	}
+	return []*view.View{view.Steps}
 }
 
 func (o *compareOptions) comparison(paths []string, runs [2]view.Run) format.Report {
@@ -100,7 +115,14 @@ func (o *compareOptions) comparison(paths []string, runs [2]view.Run) format.Rep
 	}
 	everyMeasure := !slices.Contains([]string{"table", "markdown", "html"}, o.output.printer.Output)
 	for _, v := range o.views {
-		report.Tables = append(report.Tables, compare.Tables(o.table(v, runs[0].Snapshot), o.table(v, runs[1].Snapshot), everyMeasure))
+		var tables [2]format.Table
+		for i, run := range runs {
+			tables[i] = o.table(v, run.Snapshot)
+			if verdict := view.BenchVerdict(run.Snapshot); v == view.Steps && verdict.Text != "" {
+				tables[i].Notes = append(tables[i].Notes, verdict.Text)
+			}
+		}
+		report.Tables = append(report.Tables, compare.Tables(tables[0], tables[1], everyMeasure))
 	}
 	if o.output.printer.Output == "html" {
 		report.Charts = view.Charts(runs[:]...)

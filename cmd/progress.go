@@ -17,6 +17,11 @@ import (
 
 // showProgress tells a terminal how the run is going. length is how long it should last, if that is known.
 func (r *run) showProgress(terminal io.Writer, length time.Duration) {
+	r.showLine(terminal, func(s *monitor.Snapshot) string { return progressLine(s, length) })
+}
+
+// showLine keeps a line on a terminal up to date, until hideProgress is called.
+func (r *run) showLine(terminal io.Writer, describe func(*monitor.Snapshot) string) {
 	if !isTerminal(terminal) {
 		return
 	}
@@ -29,7 +34,7 @@ func (r *run) showProgress(terminal io.Writer, length time.Duration) {
 				continue // the line would erase an exec plugin's prompt
 			}
 			var line string
-			r.monitor.Read(func(s *monitor.Snapshot) { line = progressLine(s, length) })
+			r.monitor.Read(func(s *monitor.Snapshot) { line = describe(s) })
 			fmt.Fprint(terminal, "\r"+ansi.Truncate(format.Clean(line), 79, "…")+ansi.EraseLineRight)
 		}
 	})

@@ -28,18 +28,24 @@ type queryFlags struct {
 
 func defaultViews() []*view.View { return []*view.View{view.Sync, view.Components} }
 
-func (q *queryFlags) add(c *cobra.Command) {
+// addRowFlags adds the flags that group, select and order the rows of any view.
+func (q *queryFlags) addRowFlags(c *cobra.Command) {
 	f := c.Flags()
 	f.SortFlags = false
 	f.StringSliceVar(&q.query.By, "by", nil, "group by these naming `COLUMNS`; sync has workspace, op, resource and service")
 	f.StringVar(&q.query.Workspace, "workspace", "", "keep the workspace at `PATH` and those below it")
 	f.StringVar(&q.sortBy, "sort-by", "", "order the rows by a `COLUMN`, the largest number first")
+	complete(c, "by", groupingNames)
+	complete(c, "sort-by", columnNames)
+}
+
+func (q *queryFlags) add(c *cobra.Command) {
+	q.addRowFlags(c)
+	f := c.Flags()
 	f.StringVar(&q.match, "match", "", "keep the metric families whose name matches `REGEX`")
 	f.BoolVarP(&q.allNamespaces, "all-namespaces", "A", false, "look in every namespace, as without -n")
 	f.StringVar(&q.histogram.Family, "latency-metric", "", "a histogram `FAMILY` that holds sync latency per workspace")
 	f.StringVar(&q.histogram.WorkspaceLabel, "workspace-label", "workspace", "the `LABEL` that names the workspace in it")
-	complete(c, "by", groupingNames)
-	complete(c, "sort-by", columnNames)
 }
 
 // complete takes the views by name, and checks the flags that refer to their columns.

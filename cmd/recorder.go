@@ -27,7 +27,9 @@ type recorder struct {
 	isNew bool
 	// held is nil once the run has begun.
 	held *bytes.Buffer
-	err  error
+	// waits keeps the run from beginning until release is called.
+	waits bool
+	err   error
 }
 
 func newRecorder(path string, overwrite bool) (*recorder, error) {
@@ -76,7 +78,7 @@ func (r *recorder) begin() {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.held == nil {
+	if r.held == nil || r.waits {
 		return
 	}
 	if info, err := r.file.Stat(); err == nil && info.Mode().IsRegular() {
@@ -84,6 +86,20 @@ func (r *recorder) begin() {
 	}
 	_, err := r.held.WriteTo(r.file)
 	r.err, r.held = cmp.Or(r.err, err), nil
+}
+
+// hold is for a run that may yet be called off after its sources have answered. It comes before the first event.
+func (r *recorder) hold() { r.waits = true }
+
+// release begins a run that was held.
+func (r *recorder) release() {
+	if r == nil {
+		return
+	}
+	r.mu.Lock()
+	r.waits = false
+	r.mu.Unlock()
+	r.begin()
 }
 
 func (r *recorder) close() error {

@@ -33,6 +33,11 @@ func newReporter(g *globals) reporter {
 
 func (r *reporter) add(c *cobra.Command) {
 	r.queryFlags.add(c)
+	r.addResultFlags(c)
+}
+
+// addResultFlags adds the flags for the format and the gates.
+func (r *reporter) addResultFlags(c *cobra.Command) {
 	r.output.add(c)
 	c.Flags().StringArrayVar(&r.failIf, "fail-if", nil, "exit 3 on a `CONDITION` such as 'down_p99>2s'; repeatable")
 	complete(c, "fail-if", columnNames)
@@ -103,7 +108,10 @@ func (r *reporter) report(m *monitor.Monitor) (err error) {
 		for _, v := range r.views {
 			report.Tables = append(report.Tables, r.table(v, s))
 		}
-		if r.hasVerdict() {
+		if slices.Contains(r.views, view.Steps) {
+			report.Verdict = view.BenchVerdict(s)
+		}
+		if r.hasVerdict() && report.Verdict.Text == "" {
 			report.Verdict = view.Verdict(s, r.query)
 		}
 		if r.output.printer.Output == "html" {

@@ -70,7 +70,7 @@ func New(streams genericiooptions.IOStreams) *cobra.Command {
 	root.SetHelpTemplate(helpTemplate)
 	g := newGlobals(root, streams)
 	root.PersistentPreRunE = func(*cobra.Command, []string) error { return g.setUpLogging() }
-	root.AddCommand(newTop(g), newWhy(g), newDump(g), newRecord(g), newCompare(g), newServe(g), newDoctor(g), newOptionsCommand(g), newVersion(g))
+	root.AddCommand(newTop(g), newWhy(g), newDump(g), newBench(g), newRecord(g), newCompare(g), newServe(g), newDoctor(g), newOptionsCommand(g), newVersion(g))
 	return root
 }
 

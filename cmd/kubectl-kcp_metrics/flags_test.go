@@ -134,7 +134,7 @@ func TestEveryFlagOfEveryCommandHasACase(t *testing.T) {
 				given, _, _ := strings.Cut(strings.Fields(c.args)[0], "=")
 				return given == "--"+flag && slices.Contains(strings.Split(c.commands, ","), name)
 			}
-			if c.HasParent() && !slices.ContainsFunc(flagCases, covers) {
+			if c.HasParent() && name != "bench" && !slices.ContainsFunc(slices.Concat(flagCases, benchFlagCases), covers) {
 				t.Errorf("%s --%s has no case", name, flag)
 			}
 		}

@@ -37,18 +37,9 @@ func crd(group, kind, scope string) string {
 
 func newRealLab(t *testing.T) realLab {
 	t.Helper()
-	kcp, agent := harness.Program(t, "kcp"), harness.Program(t, "api-syncagent")
+	agent, dir := harness.Program(t, "api-syncagent"), t.TempDir()
 	service, serviceConfig := harness.Kubernetes(t)
-	dir, port := t.TempDir(), harness.FreePort(t)
-	address := "https://127.0.0.1:" + port
-	kcp.Serve("start", "--root-directory", dir, "--bind-address=127.0.0.1", "--secure-port", port, "--shard-base-url", address, "--shard-external-url", address,
-		"--embedded-etcd-client-port", harness.FreePort(t), "--embedded-etcd-peer-port", harness.FreePort(t),
-		"--token-auth-file", harness.WriteFile(t, "tokens.csv", "admin,admin,1,system:kcp:admin\nnobody,nobody,2\n"))
-	l := realLab{kcp: harness.API{TB: t, URL: address, Token: "admin"}, service: service, kubeconfig: dir + "/test.kubeconfig"}
-	l.kcp.Get("/readyz")
-	for _, name := range []string{"provider", "tenant"} {
-		l.kcp.Create("/clusters/root/apis/tenancy.kcp.io/v1alpha1/workspaces", `{apiVersion: tenancy.kcp.io/v1alpha1, kind: Workspace, metadata: {name: `+name+`}}`)
-	}
+	l := realLab{kcp: harness.KCP(t), service: service, kubeconfig: dir + "/test.kubeconfig"}
 	l.kcp.Create("/clusters/root:provider/apis/apis.kcp.io/v1alpha2/apiexports", `{apiVersion: apis.kcp.io/v1alpha2, kind: APIExport, metadata: {name: shop}}`)
 	l.kcp.Create("/clusters/root:tenant/apis/apis.kcp.io/v1alpha2/apibindings", `{apiVersion: apis.kcp.io/v1alpha2, kind: APIBinding, metadata: {name: shop}, spec: {
   reference: {export: {name: shop, path: "root:provider"}}, permissionClaims: [{resource: events, verbs: ["*"], state: Accepted, selector: {matchAll: true}}]}}`)
@@ -58,13 +49,12 @@ func newRealLab(t *testing.T) realLab {
   resource: {apiGroup: example.com, kind: Gizmo, version: v1alpha1}, projection: {group: shop.example.com, kind: Doodad, versions: {v1alpha1: v1}},
   mutation: {spec: [{regex: {path: spec.color, pattern: "^(.*)$", replacement: "dark-$1"}}], status: [{regex: {path: status.phase, pattern: Ready, replacement: Up}}]}}}`)
 
-	in := func(workspace, token string) harness.API {
-		return harness.API{TB: t, URL: address + "/clusters/" + workspace, Token: token}
-	}
-	in("root", "admin").AddContext(l.kubeconfig, "root")
-	in("root", "nobody").AddContext(l.kubeconfig, "nobody")
+	nobody := l.kcp.In("root")
+	nobody.Token = "nobody"
+	l.kcp.In("root").AddContext(l.kubeconfig, "root")
+	nobody.AddContext(l.kubeconfig, "nobody")
 	service.AddContext(l.kubeconfig, "service")
-	in("root:provider", "admin").AddContext(dir+"/agent.kubeconfig", "provider")
+	l.kcp.In("root:provider").AddContext(dir+"/agent.kubeconfig", "provider")
 	start := func() *harness.Process {
 		return agent.With("KUBECONFIG="+serviceConfig).Serve("--kcp-kubeconfig", dir+"/agent.kubeconfig", "--namespace=default", "--agent-name=test",
 			"--apiexportendpointslice-ref=shop", "--metrics-address=0", "--health-address=0")
