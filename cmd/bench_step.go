@@ -39,8 +39,9 @@ func (b *bench) step(began event.StepBegan, schedule *load.Schedule, next func()
 	})
 	sent := schedule.Run(b.ctx, next)
 	if began.Prefix != "" {
+		// A queue takes a while to build up, so the cause shows in the step's second half.
 		b.monitor.Read(func(s *monitor.Snapshot) {
-			sent.Cause = view.CauseOfOverload(s, time.Duration(sent.Seconds*float64(time.Second)))
+			sent.Cause = view.CauseOfOverload(s, time.Duration(sent.Seconds*float64(time.Second))/2)
 		})
 	}
 	b.Emit(sent)

@@ -18,6 +18,7 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kcp"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/load"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source/clock"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/view"
 )
 
@@ -75,8 +76,8 @@ func (o *benchSyncOptions) complete(c *cobra.Command) (err error) {
 	if o.limit != "" && !c.Flags().Changed("for") {
 		o.length = searchStep
 	}
-	if !c.Flags().Changed("interval") { // a step needs two scrapes for its CPU and its findings
-		o.sources.clusters.Interval = min(max(o.length/3, time.Second), o.sources.clusters.Interval)
+	if !c.Flags().Changed("interval") { // half a step needs two scrapes for its findings
+		o.sources.clusters.Interval = min(max(o.length/4, time.Second), o.sources.clusters.Interval)
 	}
 	// -n is for the objects alone. The agent's pods are looked for everywhere.
 	o.objects.Namespace, _, _ = o.kubectl.ToRawKubeConfigLoader().Namespace() // a bad kubeconfig is told of when the run starts
@@ -233,6 +234,9 @@ func (o *benchSyncOptions) send(b *bench) error {
 	}
 	steps := 0
 	try := func(rate float64) (outcome view.StepOutcome, drained bool) {
+		if !rest(b) {
+			return outcome, false
+		}
 		steps++
 		began := event.StepBegan{Step: strconv.Itoa(steps), Rate: rate, Prefix: b.id.Prefix(), Condition: cmp.Or(o.limit, view.DefaultCondition), Searches: o.limit != ""}
 		drained = b.step(began, load.For(o.length, rate), o.objects.Next, syncBacklog)
@@ -252,6 +256,18 @@ func (o *benchSyncOptions) send(b *bench) error {
 		}
 	}
 	return nil
+}
+
+// rest gives a syncer that has fallen behind the time for work that no watch shows, lest that slow the next step.
+// api-syncagent makes further passes after a change has landed, the last of them 5 s later. rest reports whether the run goes on.
+func rest(b *bench) bool {
+	const laterPasses, longestRest = 6 * time.Second, time.Minute
+	var slowest time.Duration
+	b.monitor.Read(func(s *monitor.Snapshot) {
+		slowest = time.Duration(s.Steps[len(s.Steps)-1].Activity().Slowest * float64(time.Second))
+	})
+	b.activity.set(func(*monitor.Snapshot) string { return "letting the syncer catch up" })
+	return slowest < underWay || clock.Sleep(b.ctx, min(laterPasses+slowest, longestRest))
 }
 
 func (o *benchSyncOptions) makeObjects(b *bench) (err error) {

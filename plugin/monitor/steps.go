@@ -92,11 +92,22 @@ func (s *Step) CPU(targets []*series.Target) (cores series.Sum) {
 	return cores
 }
 
-// Seen returns the number of the step's changes that have been seen, whether or not they have ended.
-func (s *Step) Seen(now time.Time) (count int) {
+// Activity sums up those of the step's changes that have ended.
+func (s *Step) Activity() (all latency.Activity) {
 	for _, w := range s.Changes.Workspaces {
 		for _, c := range w.Cells {
-			count += c.Activity(time.Time{}).Ended + c.Backlog(now).Count
+			all.Add(c.Activity(time.Time{}))
+		}
+	}
+	return all
+}
+
+// Seen returns the number of the step's changes that have been seen, whether or not they have ended.
+func (s *Step) Seen(now time.Time) int {
+	count := s.Activity().Ended
+	for _, w := range s.Changes.Workspaces {
+		for _, c := range w.Cells {
+			count += c.Backlog(now).Count
 		}
 	}
 	return count

@@ -97,6 +97,17 @@ func TestWhetherAStepHeld(t *testing.T) {
 	}
 }
 
+func TestAVerdictDoesNotDenyARateThatHeld(t *testing.T) {
+	r := &benchRun{watchedRun: newWatchedRun(t, "root:a")}
+	for _, step := range [][2]float64{{1, 1.5}, {4, 0.1}} {
+		r.begin(step[0], "down_p99<1s")
+		r.send(step[0], int(10*step[0]), step[1], nil)
+	}
+	if got := view.BenchVerdict(r.Snapshot).Text; !strings.HasPrefix(got, "down_p99<1s held at 4 a second, and yet at 1, down_p99 was 1.5s") {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestTheVerdictOfASearch(t *testing.T) {
 	r := &benchRun{watchedRun: newWatchedRun(t, "root:a")}
 	for _, step := range []struct {

@@ -7,7 +7,9 @@ import (
 	"time"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/format"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor/series"
 )
 
 // This file sums up a bench in one sentence.
@@ -16,7 +18,7 @@ import (
 // The others are its symptoms, or about objects that were amiss before.
 var causeCodes = []string{
 	"agent-down", "agent-no-leader", "publication-disabled", "agent-not-syncing",
-	"workers-saturated", "api-throttled", "api-errors", "api-slow", "agent-not-scraped",
+	"provider-not-answering", "workers-saturated", "api-throttled", "api-errors", "api-slow", "agent-not-scraped",
 }
 
 // CauseOfOverload returns the finding that best explains any trouble in the last stretch of a run, or "".
@@ -32,6 +34,18 @@ func CauseOfOverload(snapshot *monitor.Snapshot, window time.Duration) string {
 	for _, code := range causeCodes {
 		if i := slices.IndexFunc(all, func(f finding) bool { return f.code == code }); i >= 0 {
 			return all[i].text
+		}
+	}
+	return slowPasses(s)
+}
+
+// slowPasses explains waits under a load that leaves some of the agent's workers free.
+func slowPasses(s *selection) string {
+	const slowPass = 0.2 // seconds: the pause that client-go's default limit puts between two requests
+	for _, agent := range s.measuredTargets() {
+		if pool := s.workersOf(agent); agent.Kind == event.APISyncAgent && pool.meanPass >= slowPass {
+			cause, _ := saturationCause(pool, agent.Sum(series.CPU, s.since).Rate, s.serversOf(agent, s.changesOf(agent.Service).resources))
+			return "api-syncagent's passes take " + format.Seconds.Format(pool.meanPass) + cause
 		}
 	}
 	return ""
@@ -90,7 +104,7 @@ func BenchVerdict(snapshot *monitor.Snapshot) format.Verdict {
 	broken := notHeld(rows)
 	var best *stepRow
 	for _, row := range rows {
-		if state, _ := row.outcome(); state == stepHeld && (len(broken) == 0 || row.Rate < broken[0].Rate) && (best == nil || row.Rate > best.Rate) {
+		if state, _ := row.outcome(); state == stepHeld && (best == nil || row.Rate > best.Rate) {
 			best = row
 		}
 	}
@@ -101,7 +115,10 @@ func BenchVerdict(snapshot *monitor.Snapshot) format.Verdict {
 	}
 	state, why := broken[0].outcome()
 	v := format.Verdict{Level: string(severityFail), Text: fmt.Sprintf("no rate held %s; at %s a second", rows[0].Condition, rate(broken[0]))}
-	if best != nil {
+	switch {
+	case best != nil && best.Rate >= broken[0].Rate:
+		v = format.Verdict{Level: string(severityWarn), Text: fmt.Sprintf("%s held at %s a second, and yet at %s", best.Condition, rate(best), rate(broken[0]))}
+	case best != nil:
 		v = format.Verdict{Level: string(severityWarn), Text: fmt.Sprintf("the highest rate that held %s is %s a second; at %s", best.Condition, rate(best), rate(broken[0]))}
 	}
 	switch {
