@@ -122,6 +122,8 @@ func BenchVerdict(snapshot *monitor.Snapshot) format.Verdict {
 		v = format.Verdict{Level: string(severityWarn), Text: fmt.Sprintf("the highest rate that held %s is %s a second; at %s", best.Condition, rate(best), rate(broken[0]))}
 	}
 	switch {
+	case state == stepUnknown && best == nil:
+		return format.Verdict{Level: string(severityWarn), Text: fmt.Sprintf("it is not known whether %s a second holds, as %s", rate(broken[0]), why)}
 	case state == stepUnknown:
 		v.Level, v.Text = string(severityWarn), v.Text+" it is not known, as "+why
 		return v
