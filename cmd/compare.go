@@ -51,6 +51,7 @@ func (o *compareOptions) run(c *cobra.Command, paths, names []string) error {
 		if err != nil {
 			return err
 		}
+		files[i][0].EndsAtLastLine = true
 		if file := files[i][0]; file.Kind == input.Metrics {
 			file.Name = "scrape" // so that the two rows match
 		}
@@ -58,6 +59,9 @@ func (o *compareOptions) run(c *cobra.Command, paths, names []string) error {
 	usual := view.Sync
 	if files[0][0].Kind == input.Metrics && files[1][0].Kind == input.Metrics && o.histogram.Family == "" {
 		usual = view.Components
+	}
+	if files[0].HaveOnlyRequests() && files[1].HaveOnlyRequests() {
+		usual = view.API
 	}
 	if err := o.complete(c, names, usual); err != nil {
 		return err

@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/input"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor/latency"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/scrape"
@@ -36,11 +35,12 @@ func newDump(g *globals) *cobra.Command {
 	c := &cobra.Command{
 		Use:   "dump [VIEW...]",
 		Short: "Observe for a while, and print the views once.",
-		Long:  viewList() + "\nWithout a view, it prints sync and components.",
+		Long:  viewList() + "\nWithout a view, it prints sync and components; for an audit log, api.",
 		Example: `  kubectl kcp-metrics dump --service-context prod --for 30s
   kubectl kcp-metrics dump sync --by op -o json --from run.kcpm
   kubectl kcp-metrics dump --service-context prod --fail-if 'down_p99>2s'
-  kubectl logs deploy/kcp-syncer-east | kubectl kcp-metrics dump --from -`,
+  kubectl logs deploy/kcp-syncer-east | kubectl kcp-metrics dump --from -
+  kubectl kcp-metrics dump --from audit.log --by user`,
 		Args:              cobra.ArbitraryArgs,
 		ValidArgsFunction: completeViews,
 		RunE: func(c *cobra.Command, args []string) error {
@@ -64,7 +64,14 @@ func (o *dumpOptions) complete(c *cobra.Command, args []string) error {
 	if o.length < 0 {
 		return errNegativeFor
 	}
-	if err := cmp.Or(o.sources.complete(c), o.reporter.complete(c, args, defaultViews()...)); err != nil {
+	usual, err := defaultViews(), o.sources.complete(c)
+	if err == nil && len(args) == 0 {
+		usual, err = o.sources.usualViews(usual...)
+	}
+	if err != nil {
+		return err
+	}
+	if err := o.reporter.complete(c, args, usual...); err != nil {
 		return err
 	}
 	if err := o.completeGates(false); err != nil {
@@ -91,30 +98,17 @@ func (o *dumpOptions) read(ctx context.Context, m *monitor.Monitor) error {
 	if err != nil {
 		return err
 	}
-	// A log on a pipe may have no end of its own.
-	isFollowed := slices.ContainsFunc(files, func(f *input.File) bool { return f.Kind == input.Log && f.Path == input.Stdin })
-	hasEnd := o.timed && o.length > 0
-	if o.timed && !hasEnd {
-		o.note("--for 0 has no effect on --from and --demo, which are read to their end")
-	}
-	if hasEnd && !isFollowed {
+	ctx, stop, err := o.sources.limitReading(ctx, files, o.timed, o.length)
+	if err != nil {
 		files.Close()
-		return errors.New("--for has no effect on a file, which is read whole; it is for a cluster, or a log on a pipe")
+		return err
 	}
-	var stop context.CancelFunc
-	if isFollowed {
-		ctx, stop = interruptible(ctx)
-		defer stop()
-	}
-	if hasEnd {
-		ctx, stop = context.WithTimeout(ctx, o.length)
-		defer stop()
-	}
+	defer stop()
 	if err := readFiles(ctx, files, o.scrapedFamilies(), append(o.sources.events(), o.events()...), m.Emit); err != nil {
 		return err
 	}
 	var interrupted error
-	if hasEnd {
+	if o.timed && o.length > 0 {
 		interrupted = cutShort(ctx, func(e event.Event) { m.Emit(time.Time{}, e) })
 	}
 	return cmp.Or(o.report(m), interrupted)

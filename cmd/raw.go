@@ -151,7 +151,12 @@ func (o *rawOptions) readFile(ctx context.Context, f *input.File, labelled bool)
 	switch f.Kind {
 	case input.Log:
 		return nil, fmt.Errorf("%s is a log, not /metrics; read it with `kubectl kcp-metrics dump --from`", f.Path)
+	case input.Audit:
+		return nil, fmt.Errorf("%s is an audit log, not /metrics; read it with `kubectl kcp-metrics dump api --from`", f.Path)
 	case input.Recording:
+		if f.HasRequests {
+			return nil, fmt.Errorf("%s is a recording of an audit log, and holds no /metrics; read it with `kubectl kcp-metrics dump api --from`", f.Path)
+		}
 		scrapes := lastScrapes{}
 		err := input.Files{f}.Read(ctx, o.families, scrapes.take)
 		return scrapes.encode(o.raw, labelled || len(scrapes) > 1), err

@@ -38,18 +38,23 @@ func newRecord(g *globals) *cobra.Command {
 		Use:   "record FILE [-- COMMAND...]",
 		Short: "Save a run, until --for ends, COMMAND and its backlog finish, or Ctrl-C.",
 		Example: `  kubectl kcp-metrics record before.kcpm --service-context prod -- ./load.sh
-  kubectl kcp-metrics record night.kcpm --service-context prod --for 8h --label kcp=v0.32`,
+  kubectl kcp-metrics record night.kcpm --service-context prod --for 8h --label kcp=v0.32
+  kubectl kcp-metrics record requests.kcpm --from audit.log`,
 		Args: takes(1, 1),
 		RunE: func(c *cobra.Command, args []string) error {
 			o.path, o.command = args[0], args[1:]
 			if err := o.complete(c); err != nil {
 				return err
 			}
+			if o.sources.offline() {
+				return o.recordAuditLogs(c.Context())
+			}
 			return o.run(c.Context())
 		},
 	}
 	o.sources.addClusterFlags(c)
 	f := c.Flags()
+	f.StringArrayVar(&o.sources.from, "from", nil, "save the requests in the audit log `FILE`, or - for stdin, in place of a live run; repeatable")
 	f.DurationVar(&o.length, "for", 0, "stop after this long; 0 takes one look")
 	f.DurationVar(&o.drain, "drain", time.Minute, "how long to wait for the backlog after COMMAND")
 	f.StringSliceVar(&o.viewNames, "views", nil, "`VIEWS` to print, and to record beside sync, objects, lifecycle, components, api and controllers")
@@ -66,6 +71,8 @@ func (o *recordOptions) complete(c *cobra.Command) error {
 	switch hasCommand := len(o.command) > 0; {
 	case o.length < 0:
 		return errNegativeFor
+	case hasCommand && o.sources.offline():
+		return errors.New("a command is for a live run, and --from is none; leave one out")
 	case hasCommand && o.timed && o.length == 0:
 		return errors.New("--for 0 takes one look, and leaves the command no time; leave one out")
 	case !hasCommand && c.Flags().Changed("drain"):
@@ -75,7 +82,11 @@ func (o *recordOptions) complete(c *cobra.Command) error {
 			return fmt.Errorf("cannot run the command: %w; check what follows --", err)
 		}
 	}
-	if err := cmp.Or(o.sources.complete(c), o.reporter.complete(c, o.viewNames, defaultViews()...)); err != nil {
+	usual := defaultViews()
+	if o.sources.offline() {
+		usual = []*view.View{view.API}
+	}
+	if err := cmp.Or(o.sources.complete(c), o.reporter.complete(c, o.viewNames, usual...)); err != nil {
 		return err
 	}
 	if err := o.completeGates(false); err != nil {
@@ -83,7 +94,7 @@ func (o *recordOptions) complete(c *cobra.Command) error {
 	}
 	o.offersLifecycle = len(o.viewNames) == 0 && o.output.forPeople() // a program that reads stdout expects the usual views
 	o.sources.noteUnused(c, o.areas(defaultViews()), o.timed && o.length == 0)
-	return o.refuseUnused(append(o.needed(), defaultViews()...), false)
+	return o.refuseUnused(append(o.needed(), usual...), o.sources.offline())
 }
 
 func (o *recordOptions) run(ctx context.Context) error {
@@ -91,10 +102,7 @@ func (o *recordOptions) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	events := o.events()
-	for _, key := range slices.Sorted(maps.Keys(o.labels)) {
-		events = append(events, event.Label{Key: key, Value: o.labels[key]})
-	}
+	events := append(o.events(), o.labelEvents()...)
 	o.sources.clusters.Demand = scrape.NewDemand(o.families(append(o.needed(), selectiveViews()...)))
 	m := monitor.New(latency.Options{Workspace: o.query.Workspace}, file.sink())
 	r, err := startRun(ctx, runConfig{clusters: o.sources.clusters, areas: o.areas(slices.Concat(o.needed(), defaultViews(), []*view.View{view.Lifecycle})), events: events, monitor: m, recorder: file})
@@ -119,6 +127,13 @@ func (o *recordOptions) run(ctx context.Context) error {
 		interrupted = r.cutShort()
 	}
 	return cmp.Or(r.stop(!isLook), failure, o.report(m), interrupted)
+}
+
+func (o *recordOptions) labelEvents() (events []event.Event) {
+	for _, key := range slices.Sorted(maps.Keys(o.labels)) {
+		events = append(events, event.Label{Key: key, Value: o.labels[key]})
+	}
+	return events
 }
 
 // observe returns when the run is over, with the command's failure.

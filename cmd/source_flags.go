@@ -10,6 +10,7 @@ import (
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/agent"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/input"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kcp"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/live"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/match"
@@ -23,6 +24,8 @@ type sourceFlags struct {
 	exports, targets []string
 	from             []string
 	demo             bool
+	// opened holds the files from when usualViews opens them until openFiles hands them over.
+	opened input.Files
 }
 
 func (s *sourceFlags) addClusterFlags(c *cobra.Command) {
@@ -42,7 +45,7 @@ func (s *sourceFlags) addClusterFlags(c *cobra.Command) {
 }
 
 func (s *sourceFlags) addFileFlags(c *cobra.Command) {
-	c.Flags().StringArrayVar(&s.from, "from", nil, "read a recording, saved /metrics or a syncer log from `FILE`, or - for stdin; repeatable")
+	c.Flags().StringArrayVar(&s.from, "from", nil, "read a recording, saved /metrics, a syncer log or an audit log from `FILE`, or - for stdin; repeatable")
 	c.Flags().BoolVar(&s.demo, "demo", false, "replay the built-in recording of a real run")
 }
 

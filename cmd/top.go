@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -38,15 +39,19 @@ func newTop(g *globals) *cobra.Command {
 		Long:  viewList(),
 		Example: `  kubectl kcp-metrics top --demo
   kubectl kcp-metrics top --service-context prod
-  kubectl logs -f deploy/kcp-syncer-east | kubectl kcp-metrics top --from -`,
+  kubectl logs -f deploy/kcp-syncer-east | kubectl kcp-metrics top --from -
+  tail -F audit.log | kubectl kcp-metrics top --from -`,
 		Args:              takes(0, 1),
 		ValidArgsFunction: completeViews,
 		RunE: func(c *cobra.Command, args []string) error {
-			if err := cmp.Or(o.sources.complete(c), o.complete(c, args, view.Sync), o.validate()); err != nil {
+			if err := o.sources.complete(c); err != nil {
 				return err
 			}
 			if o.sources.offline() {
-				return o.replay(c.Context(), c.Flags().Changed("window"))
+				return o.replay(c, args)
+			}
+			if err := cmp.Or(o.complete(c, args, view.Sync), o.validate()); err != nil {
+				return err
 			}
 			return o.watch(c.Context())
 		},
@@ -126,33 +131,59 @@ func (o *topOptions) watch(ctx context.Context) (err error) {
 	return cmp.Or(tui.Run(r.ctx, screen), r.stop(false))
 }
 
-func (o *topOptions) replay(ctx context.Context, windowed bool) error {
-	// A pipe may stay silent for long, so it is opened behind the screen.
+// awaitPipeFor is how long the screen waits for a pipe's first lines, which tell what view to start on.
+const awaitPipeFor = 2 * time.Second
+
+func (o *topOptions) replay(c *cobra.Command, args []string) error {
+	if err := o.validate(); err != nil {
+		return err
+	}
+	// A pipe may stay silent for long, so it may still be being opened behind the screen.
+	open, opened := sync.OnceValues(o.sources.openFiles), make(chan input.Files, 1)
+	go func(open func() (input.Files, error)) {
+		files, _ := open() // read returns the error
+		opened <- files
+	}(open)
+	name, paced, usual := "stdin", false, view.Sync
+	if !view.Sync.CanGroupBy(o.query.By) && view.API.CanGroupBy(o.query.By) {
+		usual = view.API
+	}
 	var files input.Files
-	name, paced := "stdin", false
-	if !slices.Contains(o.sources.from, input.Stdin) {
+	if slices.Contains(o.sources.from, input.Stdin) {
+		select {
+		case files = <-opened:
+		case <-time.After(awaitPipeFor):
+		}
+	} else {
 		var err error
-		files, err = o.sources.openFiles()
+		files, err = open()
 		if err != nil {
 			return err
 		}
 		name, paced = files[0].Name, files[0].Kind == input.Recording
-		if !paced && !windowed {
+		if !paced && !c.Flags().Changed("window") {
 			o.window = 0 // a file is all there at once
 		}
 	}
+	if files.HaveOnlyRequests() {
+		usual = view.API
+	}
+	if err := o.complete(c, args, usual); err != nil {
+		return err
+	}
 	screen := o.screen(nil)
 	screen.Input = name
-	// Each play after the first opens the files again.
-	read := func(ctx context.Context, sink event.Sink) (err error) {
-		if files == nil {
-			files, err = o.sources.openFiles()
-			if err != nil {
-				return err
-			}
+	read := func(ctx context.Context, sink event.Sink) error {
+		files, err := open()
+		if err != nil {
+			return err
 		}
-		defer func() { files = nil }()
-		return readFiles(ctx, files, nil, append(o.sources.events(), o.events()...), sink)
+		open = o.sources.openFiles // each play after the first opens them again
+		events := append(o.sources.events(), o.events()...)
+		if files.HaveOnlyRequests() && screen.View == view.Sync {
+			events = append(events, event.Note{Area: event.AreaSync, Key: "audit log", Text: "this is an audit log, whose requests are in the api view"})
+		}
+		return readFiles(ctx, files, nil, events, sink)
 	}
 	m := screen.Monitor
 	screen.Background = func(ctx context.Context) error { return read(ctx, m.Emit) }
@@ -163,7 +194,7 @@ func (o *topOptions) replay(ctx context.Context, windowed bool) error {
 		}
 		screen.Background = func(ctx context.Context) error { return screen.Player.Play(ctx, m.Emit, m.Reset, read) }
 	}
-	ctx, stop := interruptible(ctx)
+	ctx, stop := interruptible(c.Context())
 	defer stop()
 	return tui.Run(ctx, screen)
 }

@@ -56,6 +56,7 @@ var flagCases = []flagCase{
 	{"compare", "--all-namespaces -n=chosen -o=json", `"view": "summary"`},
 
 	{"top,dump", "--from=testdata/text.log.gz", "cogs.legacy.example.com"},
+	{"record", "--from=testdata/text.log.gz", "is no audit log"},
 	{"dump raw", "--from=testdata/kcp-after.prom.gz", "# TYPE apiserver_request_duration_seconds histogram"},
 	{"top,dump", "--demo", "root:acme:web"},
 	{"dump raw", "--demo", "controller_runtime_reconcile_total"},

@@ -4,6 +4,8 @@ import "time"
 
 // Requests is a batch of finished requests from an audit log. Its time is the latest completion so far in the run.
 //
+// A run that reads an audit log begins with an empty one.
+//
 // Requests are only roughly in order of time, within a batch and between batches.
 // A receiver may keep the batch and its strings, but must not change it.
 // The Path of a logical cluster comes before the first batch whose lines tell it, which may be after its first requests.
@@ -39,7 +41,7 @@ type Origin string
 const (
 	// OriginSystem is the control plane itself: kcp's own controllers, or those of Kubernetes.
 	OriginSystem Origin = "system"
-	// OriginProvider is a client of a virtual workspace, and the access reviews that kcp makes to let it in.
+	// OriginProvider is a client of a virtual workspace, and what an APIExport's virtual workspace does for it: access reviews, and the requests that it forwards.
 	OriginProvider Origin = "provider"
 	// OriginTenant is any other client, which includes a provider that calls a workspace directly.
 	OriginTenant Origin = "tenant"

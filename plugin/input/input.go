@@ -1,4 +1,4 @@
-// Package input opens what --from names: recordings, saved /metrics and syncer logs.
+// Package input opens what --from names: recordings, saved /metrics, syncer logs and audit logs.
 package input
 
 import (
@@ -20,6 +20,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/input/audit"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/input/recording"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/syncer/synclog"
 )
@@ -27,7 +28,7 @@ import (
 // Stdin is the path that means standard input.
 const Stdin = "-"
 
-// Kind is what a file holds. Files are read in this order.
+// Kind is what a file holds. Files are read in this order, unless a syncer log is on a pipe.
 type Kind int
 
 // The kinds of file.
@@ -35,6 +36,7 @@ const (
 	Recording Kind = iota
 	Metrics
 	Log
+	Audit
 )
 
 // File is an open input, decompressed.
@@ -43,7 +45,13 @@ type File struct {
 	// Path is as the user gave it, and Name is what tables call it.
 	Path, Name string
 	Kind       Kind
+	// HasRequests says that it is an audit log, or a recording of one.
+	HasRequests bool
+	// EndsAtLastLine keeps time from passing while an audit log on a pipe is silent, so that it reads as the same file would.
+	EndsAtLastLine bool
 
+	// info is nil for standard input.
+	info fs.FileInfo
 	// size is that on disk, or 0.
 	size    int64
 	closers []io.Closer
@@ -64,7 +72,7 @@ func Open(path string, stdin io.Reader) (*File, error) {
 		return nil, err
 	}
 	if info, err := file.Stat(); err == nil {
-		f.size = info.Size()
+		f.info, f.size = info, info.Size()
 	}
 	f.closers = append(f.closers, file)
 	return f, nil
@@ -100,6 +108,9 @@ func From(path string, in io.Reader) (*File, error) {
 // MayFollow reports whether it is a pipe or the like, whose writer may never end.
 func (f *File) MayFollow() bool { return f.size == 0 }
 
+// IsSameAs reports whether it was opened from that file on disk.
+func (f *File) IsSameAs(other fs.FileInfo) bool { return os.SameFile(f.info, other) }
+
 // Close releases the file.
 func (f *File) Close() {
 	for _, closer := range f.closers {
@@ -125,17 +136,20 @@ func (f *File) sniff(text *bufio.Reader) (head []byte, err error) {
 		case err != nil && strings.Count(line, "\r") > 1:
 			return nil, errors.New(`its lines end in CR alone, which tr '\r' '\n' mends`)
 		case strings.HasPrefix(line, recording.Signature):
-			f.Kind = Recording
+			first, _ := text.ReadSlice('\n') // the recording's reader tells what is wrong with it
+			f.Kind, f.HasRequests = Recording, recording.IsOfAuditLog(first)
+			return append(head, first...), nil
+		case f.Kind == Metrics && metricsLine.MatchString(line):
 			return head, nil
-		case logs.IsLog(line):
-			f.Kind = Log
-			return head, nil
-		case metricsLine.MatchString(line):
+		case audit.Mentions(line):
+			f.Kind, f.HasRequests = Audit, true
 			return head, nil
 		case synclog.MentionsSyncTarget(line): // the log's reader says so if it cannot read this form
 			f.Kind = Log
 			return head, nil
-		case errors.Is(err, io.EOF):
+		case f.Kind == Metrics && logs.IsLog(line): // but whose? kcp may write its audit log between its own lines
+			f.Kind = Log
+		case errors.Is(err, io.EOF), f.Kind == Log && errors.Is(err, io.ErrUnexpectedEOF):
 			return head, nil
 		case err != nil && !errors.Is(err, bufio.ErrBufferFull):
 			return nil, err
@@ -151,5 +165,5 @@ func unreadable(path string, err error) error {
 	if inner, ok := errors.AsType[*fs.PathError](err); ok {
 		err = inner.Err
 	}
-	return fmt.Errorf("cannot read %s: %w; give a recording, saved /metrics or a syncer log", path, err)
+	return fmt.Errorf("cannot read %s: %w; give a recording, saved /metrics, a syncer log or an audit log", path, err)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/input/audit"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/input/recording"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/scrape"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/scrape/exposition"
@@ -50,7 +51,16 @@ func OpenAll(paths []string, stdin io.Reader) (Files, error) {
 		files.Close()
 		return nil, errors.New("two recordings are two runs, which do not add up; put them side by side with `kubectl kcp-metrics compare A B`")
 	}
+	if len(files) > 1 && files[0].Kind == Recording && files[0].HasRequests && files[len(files)-1].Kind == Audit {
+		files.Close()
+		return nil, fmt.Errorf("%s is a recording of an audit log, whose requests cannot be told from those in another; give only the logs, or use `kubectl kcp-metrics compare A B`", files[0].Path)
+	}
 	return files, nil
+}
+
+// HaveOnlyRequests reports whether each is an audit log, or a recording of one.
+func (files Files) HaveOnlyRequests() bool {
+	return len(files) > 0 && !slices.ContainsFunc(files, func(f *File) bool { return !f.HasRequests })
 }
 
 // Close releases the files.
@@ -62,6 +72,27 @@ func (files Files) Close() {
 
 // Read emits the events of all the files. keep selects the metric families, and nil keeps all.
 func (files Files) Read(ctx context.Context, keep func(family string) bool, sink event.Sink) error {
+	// Audit logs are read together, so that their overlap is found. A log on a pipe may never end, so it comes last.
+	var auditLogs []audit.Log
+	for _, f := range files {
+		if f.Kind == Audit {
+			auditLogs = append(auditLogs, audit.Log{Name: f.Name, In: f, MayFollow: f.MayFollow(), IsLive: f.MayFollow() && !f.EndsAtLastLine})
+		}
+	}
+	if slices.ContainsFunc(files, func(f *File) bool { return f.Kind == Log && f.MayFollow() }) {
+		if err := audit.Read(ctx, auditLogs, sink); err != nil {
+			return err
+		}
+		auditLogs = nil
+	}
+	if err := files.readOthers(ctx, keep, sink); err != nil {
+		return err
+	}
+	return audit.Read(ctx, auditLogs, sink)
+}
+
+// readOthers reads the files that are no audit logs.
+func (files Files) readOthers(ctx context.Context, keep func(family string) bool, sink event.Sink) error {
 	ids := &source.IDs{}
 	logs := synclog.NewMatcher(sink, ids)
 	for _, f := range files {

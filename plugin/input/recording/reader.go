@@ -119,12 +119,7 @@ const latest = 7258118400e6
 // decode returns a record's event, or nil if it is only a part of one.
 func (r *Reader) decode(line string) (event.Event, error) {
 	var f [12]gjson.Result
-	n := 0
-	gjson.Parse(line).ForEach(func(_, value gjson.Result) bool {
-		f[n] = value
-		n++
-		return n < len(f)
-	})
+	n := members(gjson.Parse(line), f[:])
 	at := r.at + f[0].Int()
 	if n < 3 || f[0].Type != gjson.Number || at < 0 || at > latest || !strings.HasSuffix(strings.TrimSpace(line), "]") {
 		return nil, errors.New("it is not [time, kind, …]")
@@ -158,6 +153,8 @@ func (r *Reader) decode(line string) (event.Event, error) {
 			return nil, nil //nolint:nilnil // a stage of a later release
 		}
 		return event.Staged{ID: f[2].Uint(), Stage: stage, Scope: scopeOf(f[4:8]), Took: durationOf(f[8]), Untimed: f[9].Bool()}, nil
+	case name == kindRequests:
+		return requestsOf(at, f[2])
 	case name == kindText:
 		r.text = append(r.text, f[2].Str...)
 		if len(r.text) > exposition.Largest {
@@ -167,6 +164,16 @@ func (r *Reader) decode(line string) (event.Event, error) {
 	default:
 		return r.decodeObject(name, f[2].Raw)
 	}
+}
+
+// members fills f with the first members of an array, and returns their number.
+func members(array gjson.Result, f []gjson.Result) (n int) {
+	array.ForEach(func(_, value gjson.Result) bool {
+		f[n] = value
+		n++
+		return n < len(f)
+	})
+	return n
 }
 
 func scopeOf(f []gjson.Result) event.Scope {

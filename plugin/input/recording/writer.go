@@ -74,6 +74,8 @@ func (w *Writer) Write(at time.Time, e event.Event) {
 		w.durations(e.Took)
 		w.line = strconv.AppendBool(append(w.line, ','), e.Untimed)
 		w.finish()
+	case event.Requests:
+		w.requests(at, e)
 	case event.Scrape:
 		w.text(at, e)
 		w.object(at, e)

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/charmbracelet/x/ansi"
 	"github.com/tidwall/gjson"
 )
 
@@ -65,7 +66,21 @@ func (u *Unwrapper) Finish() (dropped int) {
 	for _, p := range []*partialLine{&u.stdout, &u.stderr, &u.indented} {
 		u.drop(p)
 	}
-	return u.dropped
+	return u.TakeDropped()
+}
+
+// TakeDropped returns the number of lines whose parts could not be joined, and starts to count anew.
+func (u *Unwrapper) TakeDropped() (dropped int) {
+	dropped, u.dropped = u.dropped, 0
+	return dropped
+}
+
+// Plain removes the colours that grep --color and stern add, and the no-break spaces of a web page.
+func Plain(text string) string {
+	if strings.IndexByte(text, ansi.ESC) >= 0 {
+		text = ansi.Strip(text)
+	}
+	return strings.ReplaceAll(text, "\u00a0", " ")
 }
 
 func (u *Unwrapper) fromJSON(line string) (inner string, whole bool) {

@@ -3,8 +3,6 @@ package synclog
 import (
 	"strings"
 
-	"github.com/charmbracelet/x/ansi"
-
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source/unwrap"
 )
 
@@ -26,12 +24,7 @@ type blockParser struct {
 // parseBlock appends to entries.
 func (p *blockParser) parseBlock(entries []entry, text string) block {
 	var e entry
-	size := len(text)
-	if strings.IndexByte(text, ansi.ESC) >= 0 {
-		text = ansi.Strip(text) // from grep --color, or stern
-	}
-	text = strings.ReplaceAll(text, "\u00a0", " ") // from a web page
-	for line := range strings.Lines(text) {
+	for line := range strings.Lines(unwrap.Plain(text)) {
 		terminated := strings.HasSuffix(line, "\n")
 		if !isBare(line) {
 			var whole bool
@@ -52,7 +45,7 @@ func (p *blockParser) parseBlock(entries []entry, text string) block {
 			entries = append(entries, e)
 		}
 	}
-	return block{entries: entries, bytes: size, skipped: p.skipped}
+	return block{entries: entries, bytes: len(text), skipped: p.skipped}
 }
 
 // finish returns what was skipped, with the lines that the file ends in the middle of.

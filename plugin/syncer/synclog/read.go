@@ -39,26 +39,23 @@ func (m *Matcher) Read(ctx context.Context, name string, in Input, now time.Time
 	defer cancel()
 	// One goroutine parses while this one pairs. The batches go round, so that they are made once.
 	const inFlight = 3
-	parsed, spent := make(chan block, inFlight), make(chan []entry, inFlight)
+	spent := make(chan []entry, inFlight)
 	for range inFlight {
 		spent <- nil
 	}
 	scanner := lines.Scan(in, lines.Options{Longest: LongestLine, Blocks: true, KeepLast: true})
 	p := blockParser{parser: parser{calendar: calendar{now: now}}, unwrapper: unwrap.Unwrapper{Longest: LongestLine}}
 	var mentioned bool // read once parsed is closed
-	go func() {
-		defer close(parsed)
-		for scanner.Scan() {
-			select {
-			case batch := <-spent:
-				text := scanner.Text()
-				mentioned = mentioned || MentionsSyncTarget(text)
-				parsed <- p.parseBlock(batch[:0], text)
-			case <-ctx.Done():
-				return
-			}
+	parsed := lines.ReadAhead(ctx, scanner, inFlight, func(token []byte) block {
+		select {
+		case batch := <-spent:
+			text := string(token)
+			mentioned = mentioned || MentionsSyncTarget(text)
+			return p.parseBlock(batch[:0], text)
+		case <-ctx.Done():
+			return block{}
 		}
-	}()
+	})
 	var found bool
 	var noted skipped
 	var stopSorting <-chan time.Time
