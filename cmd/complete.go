@@ -46,7 +46,7 @@ func viewsIn(args []string) []*view.View {
 	if len(views) == 0 {
 		return defaultViews()
 	}
-	return views
+	return view.WithVariants(views...)
 }
 
 func columnNames(args []string) (names []string) {

@@ -69,15 +69,15 @@ func (q *queryFlags) complete(c *cobra.Command, names []string, otherwise ...*vi
 	if q.match != "" {
 		q.query.Match, err = compileMatch(q.match)
 	}
-	first := q.views[0]
+	first, variants := q.views[0], view.WithVariants(q.views...)
 	switch {
 	case err != nil:
 		return err
 	case c.Flags().Changed("workspace-label") && q.histogram.Family == "":
 		return errors.New("--workspace-label names a label of --latency-metric; give that too")
-	case len(q.query.By) > 0 && !slices.ContainsFunc(q.views, func(v *view.View) bool { return v.CanGroupBy(q.query.By) }):
-		return fmt.Errorf("--by %s: %s can be grouped by %s", strings.Join(q.query.By, ","), first.Name, strings.Join(first.Groupings, ", "))
-	case q.sortBy != "" && !slices.ContainsFunc(q.views, func(v *view.View) bool { return format.Find(v.Columns, q.sortBy) >= 0 }):
+	case len(q.query.By) > 0 && !slices.ContainsFunc(variants, func(v *view.View) bool { return v.CanGroupBy(q.query.By) }):
+		return fmt.Errorf("--by %s: %s can be grouped by %s", strings.Join(q.query.By, ","), first.Name, groupingsOf(first))
+	case q.sortBy != "" && !slices.ContainsFunc(variants, func(v *view.View) bool { return format.Find(v.Columns, q.sortBy) >= 0 }):
 		return fmt.Errorf("--sort-by %s: there is no such column; %s has %s", q.sortBy, first.Name, strings.Join(slices.Compact(columnNames([]string{first.Name})), ", "))
 	}
 	return nil
@@ -93,6 +93,9 @@ func compileMatch(text string) (*regexp.Regexp, error) {
 
 // refuseUnused refuses a filter that none of some views applies: its rows would pass for filtered ones.
 func (q *queryFlags) refuseUnused(views []*view.View, offline bool) error {
+	if err := q.needsAuditLog(views); err != nil && !offline {
+		return err
+	}
 	for _, filter := range []struct {
 		flag    string
 		isGiven bool
@@ -103,11 +106,11 @@ func (q *queryFlags) refuseUnused(views []*view.View, offline bool) error {
 		{"--match", q.match != "", func(v *view.View) bool { return v == view.Metrics }},
 		{"--latency-metric", q.histogram.Family != "", func(v *view.View) bool { return v == view.Sync || v == view.Summary }},
 	} {
-		if !filter.isGiven || slices.ContainsFunc(views, filter.applies) {
+		if !filter.isGiven || slices.ContainsFunc(view.WithVariants(views...), filter.applies) {
 			continue
 		}
 		var others []string
-		for _, v := range view.All() {
+		for _, v := range view.WithVariants(view.All()...) {
 			if filter.applies(v) {
 				others = append(others, v.Name)
 			}
@@ -123,7 +126,9 @@ func (q *queryFlags) table(v *view.View, s *monitor.Snapshot) format.Table {
 	switch column := format.Find(table.Columns, q.sortBy); {
 	case column >= 0:
 		table.Sort(column, false)
-	case format.Find(v.Columns, q.sortBy) >= 0:
+	case format.Find(v.For(s, q.query.By).Columns, q.sortBy) < 0 && v == view.API && q.sortBy != "":
+		table.Notes = append(table.Notes, fmt.Sprintf("--sort-by %s has no effect on api, which has no such column for this input", q.sortBy))
+	case format.Find(v.For(s, q.query.By).Columns, q.sortBy) >= 0:
 		table.Notes = append(table.Notes, fmt.Sprintf("--sort-by %s has no effect on %s unless --by has that column too", q.sortBy, v.Name))
 	}
 	return table

@@ -88,6 +88,9 @@ func (r *reporter) scrapedFamilies() func(string) bool {
 
 // failure returns why there is nothing to report. Workspaces and bindings alone are enough only for their own view.
 func (r *reporter) failure(s *monitor.Snapshot) error {
+	if err := r.refuseUnusedOn(s, r.needed()); err != nil {
+		return err
+	}
 	if slices.Contains(r.needed(), view.Lifecycle) {
 		return failure(s, r.areas(r.needed()))
 	}
@@ -105,6 +108,9 @@ func (r *reporter) report(m *monitor.Monitor) (err error) {
 		}
 		r.query.Pack = true
 		report := format.Report{Title: "kcp sync report", Start: s.Start, End: s.Now, Labels: s.Labels}
+		if r.views[0].For(s, r.query.By).IsAudit() {
+			report.Title = "API request report"
+		}
 		for _, v := range r.views {
 			report.Tables = append(report.Tables, r.table(v, s))
 		}

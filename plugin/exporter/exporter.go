@@ -28,6 +28,9 @@ type Exporter struct {
 	observed  map[changeLabels]prometheus.Histogram
 	stages    stageHistograms
 	lifecycle *lifecycleCounters
+	requests  *requestCounters
+	// readiness returns why /readyz fails.
+	readiness func(*monitor.Snapshot) error
 }
 
 // changeLabels holds the label values of the changes of one workspace, to one service, in one direction. They are valid UTF-8.
@@ -43,15 +46,27 @@ func (s changeLabels) values() []string { return []string{s.direction, s.service
 // If tee is not nil, it gets every event.
 func New(workspace string, tee event.Sink) *Exporter {
 	e := &Exporter{workspace: workspace, durations: newDurations(), empty: emptyHistogram(), observed: map[changeLabels]prometheus.Histogram{}, stages: stageHistograms{}}
-	e.lifecycle = newLifecycleCounters()
-	e.Monitor = monitor.New(latency.Options{Forget: true, ForgetIdleLogs: time.Hour, OnLanded: e.observe, OnStage: e.observeStage}, func(at time.Time, each event.Event) {
+	e.lifecycle, e.requests, e.readiness = newLifecycleCounters(), newRequestCounters(workspace), syncReadiness
+	options := latency.Options{Forget: true, ForgetIdleLogs: time.Hour, OnLanded: e.observe, OnStage: e.observeStage, RequestsBy: [][]string{}}
+	e.Monitor = monitor.New(options, func(at time.Time, each event.Event) {
 		if settled, ok := each.(event.Settled); ok {
 			e.lifecycle.observe(settled, workspace)
+		}
+		if batch, ok := each.(event.Requests); ok {
+			e.requests.observe(batch)
 		}
 		if tee != nil {
 			tee(at, each)
 		}
 	})
+	e.Monitor.Read(func(s *monitor.Snapshot) { e.requests.store = s.Requests }) // this monitor is never reset
+	return e
+}
+
+// NewForAuditLog is New for an exporter that is ready while an audit log gives requests.
+func NewForAuditLog(workspace string, tee event.Sink) *Exporter {
+	e := New(workspace, tee)
+	e.readiness = auditReadiness
 	return e
 }
 
@@ -113,6 +128,7 @@ func (e *Exporter) collect(s *monitor.Snapshot) (metrics []prometheus.Metric) {
 	}
 	metrics = e.appendStages(metrics, s.Sync)
 	metrics = e.appendLifecycle(metrics, s)
+	metrics = e.requests.appendTo(metrics, s.Now)
 	for _, source := range s.Sources() {
 		if source.Optional && !source.Answered {
 			continue // an optional source that never answered must not raise an alert
@@ -199,6 +215,13 @@ func appendConditions(metrics []prometheus.Metric, w *latency.Workspace, seesFai
 	return metrics
 }
 
+func syncReadiness(s *monitor.Snapshot) error {
+	if s.Starting(event.AreaSync) && !s.Answered(event.AreaSync) {
+		return errors.New("starting")
+	}
+	return s.Failure(event.AreaSync)
+}
+
 // Handler serves /metrics, /healthz and /readyz.
 func (e *Exporter) Handler() http.Handler {
 	registry := prometheus.NewRegistry()
@@ -208,12 +231,7 @@ func (e *Exporter) Handler() http.Handler {
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		var err error
-		e.Monitor.Read(func(s *monitor.Snapshot) {
-			err = s.Failure(event.AreaSync)
-			if s.Starting(event.AreaSync) && !s.Answered(event.AreaSync) {
-				err = errors.New("starting")
-			}
-		})
+		e.Monitor.Read(func(s *monitor.Snapshot) { err = e.readiness(s) })
 		if err != nil {
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)
 			return

@@ -9,6 +9,7 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor/latency"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor/lifecycle"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor/requests"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor/series"
 )
 
@@ -19,6 +20,7 @@ type Snapshot struct {
 	Labels     map[string]string
 	Sync       *latency.Store
 	Lifecycle  *lifecycle.Store
+	Requests   *requests.Store
 	Histograms []event.Histogram
 	Clusters   map[string]*Cluster
 	Agents     Agents
@@ -54,11 +56,13 @@ type Cluster struct {
 
 // NewSnapshot returns the state before any event.
 func NewSnapshot(options latency.Options) *Snapshot {
-	return &Snapshot{
+	s := &Snapshot{
 		Labels: map[string]string{}, Sync: latency.NewStore(options), Lifecycle: lifecycle.NewStore(options), Clusters: map[string]*Cluster{},
 		Retain: options.Retain, forget: options.Forget,
 		targets: map[key]*series.Target{}, sources: map[key]*SourceHealth{}, notes: map[key]datedNote{},
 	}
+	s.Requests = requests.NewStore(options, s.Sync.PathOf)
+	return s
 }
 
 // Apply folds in one event. The zero time is for events from files that carry none.
@@ -89,6 +93,8 @@ func (s *Snapshot) Apply(at time.Time, e event.Event) {
 		if e.Text == "" {
 			delete(s.notes, key{e.Area, e.Key})
 		}
+	case event.Requests:
+		s.Requests.Add(e)
 	case event.Scrape:
 		k := key{e.Target.Area, e.Target.Name}
 		if s.targets[k] == nil {

@@ -56,6 +56,9 @@ func (d detail) render(v *view.View) string {
 		return section(d.name, "It has gone, or has nothing in this window.")
 	}
 	g := gridOf(d.width, d.height)
+	if v.IsAudit() {
+		return d.requestsPage(v, sections[0], g)
+	}
 	switch v {
 	case view.Sync:
 		objects := d.table(view.Objects)

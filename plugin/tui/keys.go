@@ -51,7 +51,7 @@ func newKeyMap() keyMap {
 
 // enableFor enables the keys that mean something in a view.
 func (k *keyMap) enableFor(v *view.View, replay bool) {
-	k.fold.SetEnabled(v == view.Sync)
+	k.fold.SetEnabled(v == view.Sync || v.IsAudit())
 	k.group.SetEnabled(len(v.Groupings) > 1)
 	for _, binding := range []*key.Binding{&k.faster, &k.slower, &k.skip, &k.restart} {
 		binding.SetEnabled(replay)

@@ -1,6 +1,7 @@
 package tui
 
 import (
+	"slices"
 	"time"
 
 	"charm.land/bubbles/v2/help"
@@ -53,9 +54,11 @@ type model struct {
 type refreshed struct {
 	generation int
 	status     status
-	sheet      *sheet
-	detail     string
-	took       time.Duration
+	// view is the variant of the tab's view that suits the input.
+	view   *view.View
+	sheet  *sheet
+	detail string
+	took   time.Duration
 }
 
 // refreshDue asks for a refresh, unless another has begun since it was set.
@@ -75,8 +78,8 @@ func newModel(o Options) *model {
 		}
 		if v == o.View {
 			m.current, t.sortBy = i, o.SortBy
-			if v.CanGroupBy(o.Query.By) {
-				t.by = o.Query.By
+			if slices.ContainsFunc(view.WithVariants(v), func(v *view.View) bool { return v.CanGroupBy(o.Query.By) }) {
+				t.by, t.groupingChosen = o.Query.By, true
 			}
 		}
 		m.tabs = append(m.tabs, t)
@@ -107,19 +110,25 @@ func (m *model) refresh() tea.Cmd {
 	m.generation++
 	result := refreshed{generation: m.generation}
 	t, query, subject, overlay, width, height := *m.tab(), m.Query, m.subject, m.overlay, m.width, m.height
-	fetched := m.fetched
+	fetched, askedBy := m.fetched, m.Query.By
 	query.By, query.Depth = t.by, t.depth
 	return func() tea.Msg {
 		began := time.Now()
 		var table format.Table
 		m.Monitor.Read(func(s *monitor.Snapshot) {
 			result.status = statusOf(s, query)
+			result.view = t.view.For(s, askedBy)
+			query.By = t.groupingIn(result.view)
+			t.view = result.view
 			if overlay == detailOverlay {
 				result.detail = detail{Snapshot: s, query: query, subject: subject, fetched: fetched, width: width, height: height}.render(t.view)
 				return
 			}
 			query.Trend = true
 			table = t.view.Table(s, query)
+			if t.view == view.API && !t.view.CanGroupBy(t.by) {
+				table.Notes = append(table.Notes, "this grouping needs an audit log: "+view.HowToAudit)
+			}
 		})
 		if overlay != detailOverlay {
 			result.sheet = newSheet(table)
@@ -171,6 +180,10 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 func (m *model) show(r refreshed) tea.Cmd {
 	m.pollLogin()
 	m.status = r.status
+	if t := m.tab(); r.view != nil && r.view != t.view {
+		t.by, t.view = t.groupingIn(r.view), r.view
+		m.keys.enableFor(t.view, m.Player != nil)
+	}
 	if r.sheet != nil {
 		m.tab().load(r.sheet)
 	} else if m.overlay == detailOverlay {

@@ -14,6 +14,8 @@ type tab struct {
 	view  *view.View
 	by    []string
 	depth int
+	// groupingChosen says that by is the user's choice, and not the view's default.
+	groupingChosen bool
 
 	// sheet has no rows until the tab is loaded.
 	sheet  *sheet
@@ -28,6 +30,14 @@ type tab struct {
 	cursor, top, scrollSteps int
 	// cursorID is the id of the row that the cursor stays on across refreshes. It is empty until the user moves the cursor.
 	cursorID string
+}
+
+// groupingIn returns the tab's grouping once a variant has taken the place of its view.
+func (t *tab) groupingIn(variant *view.View) []string {
+	if variant == t.view || t.groupingChosen && variant.CanGroupBy(t.by) {
+		return t.by
+	}
+	return variant.By
 }
 
 func (t *tab) load(s *sheet) {
@@ -123,6 +133,7 @@ func (t *tab) regroup() {
 	}
 	at := slices.IndexFunc(groupings, func(by []string) bool { return slices.Equal(by, t.by) })
 	t.by, t.cursor, t.scrollSteps, t.cursorID = groupings[(at+1)%len(groupings)], 0, 0, ""
+	t.groupingChosen = true
 }
 
 // foldFurther folds workspaces one level up, and after the top unfolds them.
@@ -172,7 +183,7 @@ func (t *tab) title(width int) string {
 	if !t.loaded {
 		return title
 	}
-	if len(t.by) > 0 {
+	if t.view.CanGroupBy(t.by) {
 		title += " by " + strings.Join(t.by, ", ")
 	}
 	if t.depth > 0 {

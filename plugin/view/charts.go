@@ -34,6 +34,7 @@ func Charts(runs ...Run) []format.Chart {
 		c.addTimeline(prefix, &run.Sync.Timeline, run.Start)
 		c.addStages(prefix, &run.Sync.Timeline)
 		c.lifecycle.addTimeline(prefix, run.Lifecycle.Timeline(), run.Start)
+		c.requests.add(prefix, &run.Requests.Timeline, run.Requests.Span, run.Start)
 		targets := slices.DeleteFunc(run.Targets(), func(t *series.Target) bool { return t.Saved || len(t.Usage.Memory) == 0 })
 		slices.SortStableFunc(targets, func(a, b *series.Target) int {
 			return cmp.Compare(b.Sum(series.CPU, time.Time{}).Increase.Value, a.Sum(series.CPU, time.Time{}).Increase.Value)
@@ -116,6 +117,7 @@ type charts struct {
 	// lifecycle is for workspaces and bindings.
 	lifecycle           timelineCharts
 	cpu, memory, stages format.Chart
+	requests            requestCharts
 }
 
 type timelineCharts struct{ latency, backlog, spread format.Chart }
@@ -127,6 +129,7 @@ func newCharts() *charts {
 	c := &charts{
 		timelineCharts: newTimelineCharts("latency p99", "backlog", "changes by latency"),
 		lifecycle:      newTimelineCharts("workspaces and bindings: p99", "workspaces and bindings: pending", "workspaces and bindings by latency"),
+		requests:       newRequestCharts(),
 		cpu:            format.Chart{Title: "CPU, in cores", Unit: format.Cores},
 		memory:         format.Chart{Title: "memory", Unit: format.Bytes},
 		stages:         format.Chart{Title: "time in each stage", Unit: format.Seconds, Named: true},
@@ -199,7 +202,8 @@ func (c *charts) addUsage(name string, t *series.Target, start time.Time) {
 }
 
 func (c *charts) drawn(span float64) []format.Chart {
-	return withSpan(span, c.latency, c.backlog, c.cpu, c.memory, c.spread, c.stages, c.lifecycle.latency, c.lifecycle.backlog, c.lifecycle.spread)
+	return withSpan(span, c.latency, c.backlog, c.cpu, c.memory, c.spread, c.stages, c.lifecycle.latency, c.lifecycle.backlog, c.lifecycle.spread,
+		c.requests.rate, c.requests.latency)
 }
 
 // withSpan returns the charts that have something to show.

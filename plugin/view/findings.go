@@ -50,7 +50,7 @@ type rule func(*selection) []finding
 func rules() []rule {
 	return slices.Concat(agentRules(), []rule{noisyWorkspaces}, metricsRules(), []rule{
 		sharedCause, failingObjects, waitingObjects, stuckRoundTrips, silentProviders, providersUnseen,
-		scrapedSync, heldObjects, unnamedInvalidBindings, outOfSight, queuedObjects, slowWorkspaces,
+		scrapedSync, heldObjects, unnamedInvalidBindings, outOfSight, queuedObjects, slowWorkspaces, heavyLoad,
 		terminatingObjects, driftedObjects, orphanedObjects, unacceptedClaims,
 	})
 }

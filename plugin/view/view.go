@@ -12,6 +12,7 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/format"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor/requests"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor/series"
 )
 
@@ -47,7 +48,9 @@ type View struct {
 	Columns   []format.Column
 	Groupings []string
 
-	build func(*selection) format.Table
+	// fromAuditLog is for the variants of API that read no scrapes.
+	fromAuditLog bool
+	build        func(*selection) format.Table
 }
 
 // Query selects and groups what a view shows.
@@ -77,7 +80,7 @@ func (v *View) CanGroupBy(by []string) bool {
 
 // FiltersWorkspaces reports whether Query.Workspace selects the view's rows.
 func (v *View) FiltersWorkspaces() bool {
-	return slices.ContainsFunc(v.Areas, event.Area.Watched) || v.FiltersNamespaces()
+	return slices.ContainsFunc(v.Areas, event.Area.Watched) || v.FiltersNamespaces() || v.IsAudit()
 }
 
 // FiltersNamespaces reports whether Query.Namespace selects the view's rows.
@@ -87,6 +90,7 @@ func (v *View) FiltersNamespaces() bool {
 
 // Table builds the view, worst rows first.
 func (v *View) Table(snapshot *monitor.Snapshot, q Query) format.Table {
+	v = v.For(snapshot, q.By)
 	if !v.CanGroupBy(q.By) {
 		q.By = v.By
 	}
@@ -117,7 +121,7 @@ func (v *View) Table(snapshot *monitor.Snapshot, q Query) format.Table {
 func (v *View) selection(snapshot *monitor.Snapshot, q Query) *selection {
 	s := newSelection(snapshot, q)
 	for _, t := range snapshot.Targets() {
-		if slices.Contains(v.Areas, t.Area) || v.reads(snapshot, t) {
+		if !v.fromAuditLog && slices.Contains(v.Areas, t.Area) || v.reads(snapshot, t) {
 			s.targets = append(s.targets, t)
 		}
 	}
@@ -148,6 +152,8 @@ type selection struct {
 	shares  series.Shares
 	notes   []string
 	gaps    []monitor.Gap
+	// requests is nil until the audit view has read them.
+	requests *requests.Result
 	// The rest is shared by the rules of findings. Each is nil until stuckObjects, loads or inSight is called.
 	stuck     []*stuckObject
 	poolLoads map[pool]*poolLoad

@@ -53,10 +53,12 @@ type bucketCount struct {
 // bucketCounts is in the order of its buckets. One whose count is full comes again, before itself.
 type bucketCounts []bucketCount
 
-func (counts *bucketCounts) add(b bucket) {
+func (counts *bucketCounts) add(b bucket) { counts.addMany(b, 1) }
+
+func (counts *bucketCounts) addMany(b bucket, n uint16) {
 	i, found := slices.BinarySearchFunc(*counts, b, func(c bucketCount, b bucket) int { return cmp.Compare(c.bucket, b) })
-	if !found || (*counts)[i].count == math.MaxUint16 {
+	if !found || (*counts)[i].count > math.MaxUint16-n {
 		*counts = slices.Insert(*counts, i, bucketCount{bucket: b})
 	}
-	(*counts)[i].count++
+	(*counts)[i].count += n
 }

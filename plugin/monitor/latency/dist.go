@@ -70,8 +70,7 @@ func (d *Dist) toSketch() *ddsketch.DDSketch {
 
 // Quantile returns the sample of rank ceil(q*n), and whether there is any.
 func (d *Dist) Quantile(q float64) (float64, bool) {
-	// The margin keeps 0.07*100 = 7.000000000000001 at rank 7.
-	rank := max(1, int(math.Ceil(q*float64(d.count)-1e-9)))
+	rank := rankOf(q, d.count)
 	switch {
 	case rank >= d.count:
 		return d.max, d.count > 0
@@ -83,6 +82,9 @@ func (d *Dist) Quantile(q float64) (float64, bool) {
 	seconds, err := d.sketch.GetValueAtQuantile((float64(rank) - 0.5) / float64(d.count-1))
 	return min(math.Round(seconds*1e8)/1e8, d.max), err == nil
 }
+
+// rankOf returns the rank of a quantile among n samples, from 1. The margin keeps 0.07*100 = 7.000000000000001 at rank 7.
+func rankOf(q float64, n int) int { return max(1, int(math.Ceil(q*float64(n)-1e-9))) }
 
 // Histogram counts the samples up to each of the rising bounds; one more count holds those beyond.
 func (d *Dist) Histogram(bounds []float64) []int {

@@ -20,6 +20,11 @@ type Options struct {
 	ForgetIdleLogs time.Duration
 	// Workspace limits the timeline to a workspace and those below it.
 	Workspace string
+	// RequestsBy lists the groupings in which the requests of an audit log are kept for the whole run.
+	// An empty one is the default grouping, and nil keeps only that.
+	RequestsBy [][]string
+	// RecentRequests keeps the latest requests one by one, as Retain does too.
+	RecentRequests bool
 	// OnLanded, if set, is called for each change that gives a latency sample, except upsyncs.
 	OnLanded func(w *Workspace, c *Change)
 	// OnStage, if set, is called for each sample of a stage.

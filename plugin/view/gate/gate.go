@@ -45,7 +45,7 @@ func Parse(text string, shown []*view.View) (Gate, error) {
 		candidates = []*view.View{named}
 	}
 	var firstErr error
-	for _, v := range candidates {
+	for _, v := range view.WithVariants(candidates...) {
 		i := findColumn(v.Columns, columnName, bound)
 		if i < 0 {
 			continue
