@@ -29,9 +29,9 @@ func (q *queryFlags) storeOptions(views []*view.View, findings bool) latency.Opt
 	return options
 }
 
-// storeOptions says what a monitor must keep for the report. Only HTML has a verdict.
+// storeOptions says what a monitor must keep for the report.
 func (r *reporter) storeOptions() latency.Options {
-	return r.queryFlags.storeOptions(r.needed(), r.output.printer.Output == "html")
+	return r.queryFlags.storeOptions(r.needed(), r.hasVerdict())
 }
 
 // screenStoreOptions says what a monitor must keep for top, where a key leads to any view and any single grouping.

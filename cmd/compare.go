@@ -14,7 +14,6 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/format"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/input"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor/latency"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/view"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/view/compare"
 )
@@ -78,7 +77,7 @@ func (o *compareOptions) run(c *cobra.Command, paths, names []string) error {
 	var runs [2]view.Run
 	var reads errgroup.Group
 	for i := range runs {
-		runs[i] = view.Run{Name: "AB"[i : i+1], Snapshot: monitor.NewSnapshot(latency.Options{Workspace: o.query.Workspace})}
+		runs[i] = view.Run{Name: "AB"[i : i+1], Snapshot: monitor.NewSnapshot(o.storeOptions())}
 		reads.Go(func() error {
 			return readFiles(c.Context(), files[i], o.families(append(o.needed(), view.Steps, view.Cost)), o.events(), runs[i].Apply)
 		})
@@ -92,6 +91,9 @@ func (o *compareOptions) run(c *cobra.Command, paths, names []string) error {
 		if err := o.completeGates(true); err != nil {
 			return err
 		}
+	}
+	if err := o.refuseUnlike(runs[0].Snapshot, runs[1].Snapshot, o.needed()); err != nil {
+		return err
 	}
 	return cmp.Or(o.output.print(o.comparison(paths, runs)), o.checkGates(runs[0].Snapshot, runs[1].Snapshot))
 }

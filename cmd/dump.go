@@ -11,7 +11,6 @@ import (
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor/latency"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/scrape"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source/clock"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/view"
@@ -86,7 +85,7 @@ func (o *dumpOptions) complete(c *cobra.Command, args []string) error {
 }
 
 func (o *dumpOptions) run(ctx context.Context) error {
-	m := monitor.New(latency.Options{Workspace: o.query.Workspace}, nil)
+	m := monitor.New(o.storeOptions(), nil)
 	if o.sources.offline() {
 		return o.read(ctx, m)
 	}

@@ -15,7 +15,6 @@ import (
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor/latency"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/scrape"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/view"
 )
@@ -104,7 +103,7 @@ func (o *recordOptions) run(ctx context.Context) error {
 	}
 	events := append(o.events(), o.labelEvents()...)
 	o.sources.clusters.Demand = scrape.NewDemand(o.families(append(o.needed(), selectiveViews()...)))
-	m := monitor.New(latency.Options{Workspace: o.query.Workspace}, file.sink())
+	m := monitor.New(o.storeOptions(), file.sink())
 	r, err := startRun(ctx, runConfig{clusters: o.sources.clusters, areas: o.areas(slices.Concat(o.needed(), defaultViews(), []*view.View{view.Lifecycle})), events: events, monitor: m, recorder: file})
 	if err != nil {
 		return err

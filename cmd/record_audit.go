@@ -11,7 +11,6 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/input"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor/latency"
 )
 
 // recordAuditLogs saves the requests in what --from names.
@@ -40,7 +39,7 @@ func (o *recordOptions) recordAuditLogs(ctx context.Context) error {
 		return err
 	}
 	context.AfterFunc(file.broken, stop)
-	m := monitor.New(latency.Options{Workspace: o.query.Workspace}, file.sink())
+	m := monitor.New(o.storeOptions(), file.sink())
 	err = files.Read(ctx, nil, func(at time.Time, e event.Event) {
 		file.begin()
 		m.Emit(at, e)

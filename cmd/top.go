@@ -16,7 +16,6 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/input/recording"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/kube/login"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor"
-	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor/latency"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/scrape"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/story"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/tui"
@@ -85,7 +84,8 @@ func (o *topOptions) validate() error {
 
 func (o *topOptions) screen(tee event.Sink) tui.Options {
 	o.query.Window = o.window
-	store := latency.Options{Retain: max(o.window, tui.LongestWindow), Forget: true, Workspace: o.query.Workspace}
+	store := o.screenStoreOptions()
+	store.Retain, store.Forget = max(o.window, tui.LongestWindow), true
 	return tui.Options{Monitor: monitor.New(store, tee), View: o.views[0], Query: o.query, SortBy: o.sortBy, Out: o.Out}
 }
 
