@@ -5,6 +5,7 @@ package bench
 import (
 	"bufio"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -88,6 +89,50 @@ func BenchmarkLog(b *testing.B) {
 		"s": c[0].seconds, "MB": max(c[0].megabytes, c[1].megabytes), "peer-s": c[2].seconds, "times-as-fast": c[2].seconds / c[0].seconds,
 		"json-ns/line": 1e9 * c[0].seconds / jsonLines, "text-ns/line": 1e9 * c[1].seconds / textLines,
 	})
+}
+
+// grownAuditLog repeats a captured audit log up to a size, later each time, and spreads its workspaces over 10,000.
+func grownAuditLog(b *testing.B, bytes int) string {
+	b.Helper()
+	capture := slices.Collect(strings.Lines(harness.ReadFile(b, "../../../plugin/input/audit/testdata/kcp.log.gz")))
+	path := filepath.Join(b.TempDir(), "audit.log")
+	file, err := os.Create(path)
+	if err != nil {
+		b.Fatal(err)
+	}
+	defer file.Close()
+	out, random := bufio.NewWriter(file), rand.New(rand.NewPCG(1, 2))
+	defer out.Flush()
+	const micro = "2006-01-02T15:04:05.000000Z"
+	at := time.Date(2027, 1, 2, 9, 0, 0, 0, time.UTC)
+	for i := 0; bytes > 0; i++ {
+		line := capture[i%len(capture)]
+		f := gjson.GetMany(line, "requestReceivedTimestamp", "stageTimestamp", `annotations.kcp\.io/cluster`, `annotations.kcp\.io/path`)
+		at = at.Add(2 * time.Millisecond)
+		line = strings.Replace(line, f[0].Raw, strconv.Quote(at.Add(f[0].Time().Sub(f[1].Time())).Format(micro)), 1)
+		line = strings.Replace(line, f[1].Raw, strconv.Quote(at.Format(micro)), 1)
+		if workspace := random.IntN(10_000); f[3].Str != "" {
+			line = strings.ReplaceAll(line, f[2].Str, fmt.Sprintf("%016d", workspace))
+			line = strings.ReplaceAll(line, f[3].Raw, fmt.Sprintf(`"root:org-%d:team-%d"`, workspace/100, workspace%100))
+		}
+		out.WriteString(line)
+		bytes -= len(line)
+	}
+	return path
+}
+
+func BenchmarkAuditLog(b *testing.B) {
+	plugin, jq := harness.Built(b), harness.Program(b, "jq")
+	for _, megabytes := range []int{100, 1000} {
+		b.Run(fmt.Sprint(megabytes, "MB"), func(b *testing.B) {
+			file := grownAuditLog(b, megabytes*1e6)
+			c := measure(b, 3, command(plugin, "dump", "--from", file), command(jq, "-r", `.annotations["kcp.io/cluster"]`, file))
+			report(b, map[string]float64{
+				"s": c[0].seconds, "cpu-s": c[0].cpuSeconds, "MB": c[0].megabytes,
+				"peer-s": c[1].seconds, "peer-cpu-s": c[1].cpuSeconds, "times-as-fast": c[1].seconds / c[0].seconds,
+			})
+		})
+	}
 }
 
 func BenchmarkStart(b *testing.B) {

@@ -11,10 +11,11 @@ type fields struct {
 
 // fieldsOf reads a JSON object in one pass. whole is false if it is cut or damaged.
 func fieldsOf(object string) (f fields, whole bool) {
-	// An API server writes no blanks, so the members of a whole event add up to its length. That saves a pass to validate it.
-	length := len("{")
+	// An API server writes nothing but a comma between members. Checking that saves a pass to validate the object.
+	end, isCompact := 0, true
 	gjson.Parse(object).ForEach(func(key, value gjson.Result) bool {
-		length += len(key.Raw) + len(":") + len(value.Raw) + len(",")
+		isCompact = isCompact && (end == 0 || end < len(object) && object[end] == ',')
+		end += len(",") + len(key.Raw) + len(":") + len(value.Raw)
 		switch key.Str {
 		case "auditID":
 			f.auditID = value.Str
@@ -45,7 +46,7 @@ func fieldsOf(object string) (f fields, whole bool) {
 		}
 		return true
 	})
-	return f, length == len(object) && object[length-1] == '}' || gjson.Valid(object)
+	return f, isCompact && end == len(object)-1 && object[end] == '}' || gjson.Valid(object)
 }
 
 // workspace returns the logical cluster and its path. Either may be empty.
