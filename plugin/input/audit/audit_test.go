@@ -293,14 +293,15 @@ func TestPiecesOfALog(t *testing.T) {
 func TestRepeatsFromTooFarBackAreNoticed(t *testing.T) {
 	random, r := rand.New(rand.NewPCG(1, 2)), newRepeats()
 	ids := make([]uint64, 3*generation)
+	add := func(i int) bool { return r.add(ids[i], began.Add(time.Duration(i/2))) }
 	for i := range ids {
 		ids[i] = random.Uint64()
-		if r.add(ids[i]) || !r.add(ids[max(0, i-generation)]) || r.missedSome {
+		if add(i) || !add(max(0, i-generation)) || r.missedSome {
 			t.Fatalf("wrong at %d", i)
 		}
 	}
-	for _, id := range ids[:2000] {
-		r.add(id)
+	for i := range 2000 {
+		add(i)
 	}
 	if kept := len(r.current) + len(r.previous) + len(r.sample); !r.missedSome || kept > 2*generation+mostSampled {
 		t.Errorf("noticed: %t, with %d ids", r.missedSome, kept)

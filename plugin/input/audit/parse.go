@@ -32,6 +32,8 @@ type entry struct {
 	stage stage
 	// requestID is the same at each stage of a request. The auditID alone would not do: a client can choose it, and repeat it.
 	requestID uint64
+	// workspaceID stands for Cluster and path together. Among many workspaces, it is faster to look up than they are.
+	workspaceID uint64
 }
 
 // id is the same for each copy of an event.
@@ -63,7 +65,7 @@ type parser struct {
 
 const (
 	// mostNames bounds the names that a parser remembers, as clients can make them up.
-	mostNames = 1 << 16
+	mostNames = 10_000
 	// longestName is where a name is cut, in bytes.
 	longestName = 1024
 )
@@ -121,8 +123,9 @@ func (p *parser) parseEvent(b *block, f *fields) {
 	start, hasStart := parseTime(f.received)
 	cluster, path := f.workspace()
 	e := entry{
-		Request: event.Request{At: at, Cluster: p.name(cluster)}, path: p.name(path),
-		requestID: maphash.Comparable(seed, [4]string{f.auditID, f.received, f.verb, f.requestURI}),
+		Request: event.Request{At: at, Cluster: copyName(cluster)}, path: copyName(path),
+		workspaceID: maphash.Comparable(seed, [2]string{cluster, path}),
+		requestID:   maphash.Comparable(seed, [4]string{f.auditID, f.received, f.verb, f.requestURI}),
 	}
 	code := int(gjson.Get(f.responseStatus, "code").Int())
 	switch f.stage {
@@ -148,17 +151,20 @@ func (p *parser) parseEvent(b *block, f *fields) {
 	b.entries = append(b.entries, e)
 }
 
-// name returns a copy of a part of the text, which is shared with earlier ones that are equal.
+// name is copyName for the fields that have few values. Equal ones share a copy.
 func (p *parser) name(text string) string {
-	text = text[:min(len(text), longestName)]
-	if name, known := p.names[text]; known || text == "" {
+	if name, known := p.names[text]; known {
 		return name
 	}
 	if p.names == nil || len(p.names) == mostNames {
 		p.names = map[string]string{}
 	}
-	text = strings.Clone(text)
-	name := strings.ToValidUTF8(text, "\ufffd")
-	p.names[text] = name
+	name := copyName(text)
+	p.names[name] = name
 	return name
+}
+
+// copyName returns a part of the text as a string of its own, which a recording can hold.
+func copyName(text string) string {
+	return strings.Clone(strings.ToValidUTF8(text[:min(len(text), longestName)], "\ufffd"))
 }

@@ -22,6 +22,8 @@ const (
 	longestBatch = time.Second
 	// tickEvery is how often time passes, and notes are brought up to date, while a pipe is read.
 	tickEvery = 500 * time.Millisecond
+	// mostClusters bounds the logical clusters that are remembered. Past it, paths are emitted again.
+	mostClusters = 200_000
 	// mostCores is about as many as can parse before the one that merges holds them up.
 	mostCores = 16
 )
@@ -43,19 +45,23 @@ type reader struct {
 	// streams are the logs that have not ended.
 	streams []*stream
 	repeats *repeats
-	paths   map[string]string
-	notes   map[string]string
-	tally   tally
-	batch   event.Requests
+	// clusters holds one copy of the id of each logical cluster, by an entry's workspaceID.
+	clusters map[uint64]string
+	notes    map[string]string
+	tally    tally
+	batch    event.Requests
 	// now is the run's time, and newest that of the latest event, which arrived at newestArrival by this machine's clock.
 	now, newest, newestArrival time.Time
 }
 
 // Read emits the requests of some logs, which may overlap, roughly in order of time. It returns when all have ended, or ctx has.
 func Read(ctx context.Context, logs []Log, sink event.Sink) error {
+	if len(logs) == 0 {
+		return nil
+	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	r := &reader{sink: sink, repeats: newRepeats(), paths: map[string]string{}, notes: map[string]string{}}
+	r := &reader{sink: sink, repeats: newRepeats(), clusters: map[uint64]string{}, notes: map[string]string{}}
 	parsers, arrivals := newParsers(2*min(runtime.GOMAXPROCS(0), mostCores)), make(chan struct{}, 1)
 	for _, log := range logs {
 		s := &stream{Log: log, blocks: make(chan block, 1), lastArrival: time.Now()}
@@ -131,17 +137,14 @@ func (r *reader) take(from *stream, e *entry) {
 	if from.announced.IsZero() {
 		r.announce(from)
 	}
-	if e.path != "" && e.Cluster != "" && r.paths[e.Cluster] != e.path {
-		r.paths[e.Cluster] = e.path
-		r.sink(r.now, event.Path{Cluster: e.Cluster, Path: e.path})
-	}
-	if e.stage == unauthenticated && !r.repeats.add(e.id()) {
+	r.takeWorkspace(e)
+	if e.stage == unauthenticated && !r.repeats.add(e.id(), e.At) {
 		r.tally.unauthenticated++
 	}
 	if e.stage != completed {
 		return
 	}
-	if r.repeats.add(e.id()) {
+	if r.repeats.add(e.id(), e.At) {
 		r.tally.repeated++
 		return
 	}
@@ -152,6 +155,21 @@ func (r *reader) take(from *stream, e *entry) {
 		r.tally.untimed++
 	}
 	r.batch = append(r.batch, e.Request)
+}
+
+// takeWorkspace emits the path of a workspace that is new, and lets the entries of a known one share its id.
+func (r *reader) takeWorkspace(e *entry) {
+	if cluster, known := r.clusters[e.workspaceID]; known {
+		e.Cluster = cluster
+		return
+	}
+	if len(r.clusters) == mostClusters {
+		clear(r.clusters)
+	}
+	r.clusters[e.workspaceID] = e.Cluster
+	if e.Cluster != "" && e.path != "" {
+		r.sink(r.now, event.Path{Cluster: e.Cluster, Path: e.path})
+	}
 }
 
 // announce emits a log's health, whose time moves the start of the run back to the log's.

@@ -3,6 +3,7 @@ package audit
 import (
 	"maps"
 	"math"
+	"time"
 )
 
 const (
@@ -21,22 +22,25 @@ type repeats struct {
 	// sample holds every id up to sampledUpTo. Ids are hashes, so those are a fair sample.
 	sample      map[uint64]struct{}
 	sampledUpTo uint64
+	// newest is the time of the latest event. A later one is no copy, which saves looking for most.
+	newest time.Time
 	// missedSome says that copies came too late to be known.
 	missedSome bool
 }
 
 func newRepeats() *repeats {
-	return &repeats{current: map[uint64]struct{}{}, previous: map[uint64]struct{}{}, sample: map[uint64]struct{}{}, sampledUpTo: math.MaxUint64}
+	return &repeats{current: make(map[uint64]struct{}, generation), sample: map[uint64]struct{}{}, sampledUpTo: math.MaxUint64}
 }
 
 // add remembers an event, and reports whether it has come before.
-func (r *repeats) add(id uint64) bool {
-	if has(r.current, id) || has(r.previous, id) {
+func (r *repeats) add(id uint64, at time.Time) bool {
+	if at.After(r.newest) {
+		r.newest = at
+	} else if has(r.current, id) || has(r.previous, id) {
 		return true
 	}
 	if len(r.current) == generation {
-		r.current, r.previous = r.previous, r.current
-		clear(r.current)
+		r.current, r.previous = make(map[uint64]struct{}, generation), r.current
 	}
 	r.current[id] = struct{}{}
 	if id > r.sampledUpTo {
