@@ -270,7 +270,7 @@ var forms = []func(lines []string) string{
 func TestPiecesOfALog(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	want, log := read(captured()), strings.Split(strings.TrimSpace(captured()), "\n")
-	for round := range 12 {
+	for round := range len(forms) {
 		var pieces []string
 		for end := 0; end < len(log); {
 			start := random.IntN(end + 1)
@@ -292,18 +292,22 @@ func TestPiecesOfALog(t *testing.T) {
 
 func TestRepeatsFromTooFarBackAreNoticed(t *testing.T) {
 	random, r := rand.New(rand.NewPCG(1, 2)), newRepeats()
-	ids := make([]uint64, 3*generation)
-	add := func(i int) bool { return r.add(ids[i], began.Add(time.Duration(i/2))) }
+	ids := make([]uint64, 3*mostRemembered/2)
+	add := func(i int) bool { return r.add(ids[i], began.Add(time.Duration(i)*time.Millisecond)) }
 	for i := range ids {
 		ids[i] = random.Uint64()
-		if add(i) || !add(max(0, i-generation)) || r.missedSome {
+		if add(i) || !add(max(0, i-mostRemembered*9/10)) || r.missedSome {
 			t.Fatalf("wrong at %d", i)
 		}
 	}
 	for i := range 2000 {
 		add(i)
 	}
-	if kept := len(r.current) + len(r.previous) + len(r.sample); !r.missedSome || kept > 2*generation+mostSampled {
+	kept := len(r.sample)
+	for _, set := range r.bySecond {
+		kept += len(set)
+	}
+	if !r.missedSome || kept > mostRemembered+mostSampled {
 		t.Errorf("noticed: %t, with %d ids", r.missedSome, kept)
 	}
 }

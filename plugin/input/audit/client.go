@@ -10,27 +10,22 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 )
 
-// client returns who made a request, and with which program.
-func (f *fields) client(inKCP bool) (user, agent string, origin event.Origin) {
-	user = gjson.Get(f.user, "username").Str
-	program, controller := splitUserAgent(f.userAgent)
-	agent = program
-	if controller != "" {
-		agent += "/" + controller
-	}
+// client returns who made a request. program and controller are from its User-Agent.
+func (f *fields) client(program, controller string, inKCP bool) (user string, origin event.Origin) {
+	user = stringOf(member(f.user, "username"))
 	// Anyone can send any User-Agent, so it tells the origin only for a privileged user.
 	isPrivileged := user == "system:apiserver" || f.isInGroup("system:masters")
 	switch {
 	case isPrivileged && controller == "apiexport-virtual-workspace":
-		return cmp.Or(gjson.Get(f.impersonatedUser, "username").Str, user), agent, event.OriginProvider
+		return cmp.Or(stringOf(member(f.impersonatedUser, "username")), user), event.OriginProvider
 	case user == "system:apiserver", isPrivileged && program == "kcp",
 		f.isInGroup("system:kcp:logical-cluster-admin", "system:kcp:external-logical-cluster-admin"),
 		!inKCP && isKubernetesComponent(user): // in kcp, each tenant has a kube-system of its own
-		return user, agent, event.OriginSystem
+		return user, event.OriginSystem
 	case f.isForVirtualWorkspace():
-		return user, agent, event.OriginProvider
+		return user, event.OriginProvider
 	}
-	return user, agent, event.OriginTenant
+	return user, event.OriginTenant
 }
 
 // splitUserAgent reads client-go's PROGRAM/VERSION (OS/ARCH) kubernetes/COMMIT[/CONTROLLER], and the first word of any other.
@@ -44,7 +39,7 @@ func splitUserAgent(header string) (program, controller string) {
 }
 
 func (f *fields) isInGroup(groups ...string) (found bool) {
-	gjson.Get(f.user, "groups").ForEach(func(_, group gjson.Result) bool {
+	gjson.Parse(member(f.user, "groups")).ForEach(func(_, group gjson.Result) bool {
 		found = slices.Contains(groups, group.Str)
 		return !found
 	})
@@ -58,6 +53,6 @@ func isKubernetesComponent(user string) bool {
 // isForVirtualWorkspace reports whether a virtual workspace that runs inside a shard authorized the request.
 // The log has lost /services/ from its URI. But only kcp's authorizers give these reasons, and those of a workspace also annotate each step.
 func (f *fields) isForVirtualWorkspace() bool {
-	reason := gjson.Get(f.annotations, `authorization\.k8s\.io/reason`).Str
+	reason := stringOf(member(f.annotations, "authorization.k8s.io/reason"))
 	return (reason == "access granted" || reason == "access denied") && !strings.Contains(f.annotations, `"request.auth.kcp.io/`)
 }

@@ -1,62 +1,72 @@
 package audit
 
-import "github.com/tidwall/gjson"
+import "github.com/go-json-experiment/json/jsontext"
 
 // fields are the top-level members of an Event or an EventList that are read. Bodies are skipped, and never searched.
 type fields struct {
-	auditID, stage, requestURI, verb, userAgent, received, staged string
+	auditID, stage, verb, userAgent, received, staged string
 	// These are JSON.
-	user, impersonatedUser, objectRef, responseStatus, annotations, items string
+	requestURI, user, impersonatedUser, objectRef, responseStatus, annotations, items string
 }
 
-// fieldsOf reads a JSON object in one pass. whole is false if it is cut or damaged.
+// fieldsOf reads a JSON object. whole is false if it is cut or damaged.
 func fieldsOf(object string) (f fields, whole bool) {
-	// An API server writes nothing but a comma between members. Checking that saves a pass to validate the object.
-	end, isCompact := 0, true
-	gjson.Parse(object).ForEach(func(key, value gjson.Result) bool {
-		isCompact = isCompact && (end == 0 || end < len(object) && object[end] == ',')
-		end += len(",") + len(key.Raw) + len(":") + len(value.Raw)
-		switch key.Str {
+	f, whole = fieldsOfCompact(object)
+	if whole {
+		return f, true
+	}
+	compact := jsontext.Value(object)
+	if compact.Compact() != nil {
+		return fields{}, false
+	}
+	f, _ = fieldsOfCompact(string(compact))
+	return f, true
+}
+
+// fieldsOfCompact reads an object without blanks, as an API server writes it.
+func fieldsOfCompact(object string) (f fields, whole bool) {
+	whole = eachMember(object, func(key, value string) bool {
+		switch key {
 		case "auditID":
-			f.auditID = value.Str
+			f.auditID = stringOf(value)
 		case "stage":
-			f.stage = value.Str
+			f.stage = stringOf(value)
 		case "requestURI":
-			f.requestURI = value.Str
+			f.requestURI = value
 		case "verb":
-			f.verb = value.Str
+			f.verb = stringOf(value)
 		case "userAgent":
-			f.userAgent = value.Str
+			f.userAgent = stringOf(value)
 		case "requestReceivedTimestamp":
-			f.received = value.Str
+			f.received = stringOf(value)
 		case "stageTimestamp":
-			f.staged = value.Str
+			f.staged = stringOf(value)
 		case "user":
-			f.user = value.Raw
+			f.user = value
 		case "impersonatedUser":
-			f.impersonatedUser = value.Raw
+			f.impersonatedUser = value
 		case "objectRef":
-			f.objectRef = value.Raw
+			f.objectRef = value
 		case "responseStatus":
-			f.responseStatus = value.Raw
+			f.responseStatus = value
 		case "annotations":
-			f.annotations = value.Raw
+			f.annotations = value
 		case "items":
-			f.items = value.Raw
+			f.items = value
 		}
 		return true
 	})
-	return f, isCompact && end == len(object)-1 && object[end] == '}' || gjson.Valid(object)
+	return f, whole
 }
 
 // workspace returns the logical cluster and its path. Either may be empty.
 func (f *fields) workspace() (cluster, path string) {
-	gjson.Parse(f.annotations).ForEach(func(key, value gjson.Result) bool {
-		switch key.Str {
+	eachMember(f.annotations, func(key, value string) bool {
+		switch key {
 		case "kcp.io/cluster":
-			cluster = value.Str
+			cluster = stringOf(value)
 		case "kcp.io/path":
-			path = value.Str
+			path = stringOf(value)
 		}
 		return cluster == "" || path == ""
 	})

@@ -3,6 +3,7 @@ package audit
 import (
 	"hash/maphash"
 	"net/http"
+	"strconv"
 	"strings"
 	"time"
 
@@ -122,15 +123,16 @@ func (p *parser) parseEvent(b *block, f *fields) {
 	}
 	start, hasStart := parseTime(f.received)
 	cluster, path := f.workspace()
+	requestPath, _, _ := strings.Cut(f.requestURI, "?") // tools differ in how they escape the & of a query
 	e := entry{
 		Request: event.Request{At: at, Cluster: copyName(cluster)}, path: copyName(path),
 		workspaceID: maphash.Comparable(seed, [2]string{cluster, path}),
-		requestID:   maphash.Comparable(seed, [4]string{f.auditID, f.received, f.verb, f.requestURI}),
+		requestID:   maphash.Comparable(seed, [4]string{f.auditID, f.received, f.verb, requestPath}),
 	}
-	code := int(gjson.Get(f.responseStatus, "code").Int())
+	code, _ := strconv.Atoi(member(f.responseStatus, "code")) // 0 is unknown
 	switch f.stage {
 	case "RequestReceived":
-		if !isLongRunning(f.verb, f.resource()) {
+		if !f.isLongRunning() {
 			e.stage = received
 		}
 	case "ResponseStarted":
@@ -138,9 +140,10 @@ func (p *parser) parseEvent(b *block, f *fields) {
 			e.stage = unauthenticated
 		}
 	case "ResponseComplete", "Panic":
-		user, agent, origin := f.client(cluster != "")
+		program, controller := splitUserAgent(f.userAgent)
+		user, origin := f.client(program, controller, cluster != "")
 		e.stage, e.Code, e.Origin = completed, code, origin
-		e.User, e.Agent, e.Verb, e.Resource = p.name(user), p.name(agent), p.name(f.verb), p.name(f.resource())
+		e.User, e.Agent, e.Verb, e.Resource = p.name(user, "", ""), p.name(program, "", controller), p.name(f.verb, "", ""), p.name(f.resource())
 		if f.verb != "watch" && hasStart && !at.Before(start) {
 			e.Timed, e.Latency = true, at.Sub(start)
 		}
@@ -151,15 +154,22 @@ func (p *parser) parseEvent(b *block, f *fields) {
 	b.entries = append(b.entries, e)
 }
 
-// name is copyName for the fields that have few values. Equal ones share a copy.
-func (p *parser) name(text string) string {
-	if name, known := p.names[text]; known {
+// name returns BASE[.GROUP][/SUB] as copyName would, for the fields that have few values. Equal names share a copy.
+func (p *parser) name(base, group, sub string) string {
+	text := append(make([]byte, 0, 128), base...)
+	if group != "" {
+		text = append(append(text, '.'), group...)
+	}
+	if sub != "" {
+		text = append(append(text, '/'), sub...)
+	}
+	if name, known := p.names[string(text)]; known {
 		return name
 	}
 	if p.names == nil || len(p.names) == mostNames {
 		p.names = map[string]string{}
 	}
-	name := copyName(text)
+	name := copyName(string(text))
 	p.names[name] = name
 	return name
 }

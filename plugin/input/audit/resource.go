@@ -3,34 +3,25 @@ package audit
 import (
 	"slices"
 	"strings"
-
-	"github.com/tidwall/gjson"
 )
 
-// resource returns what was asked for, as event.Request has it.
-func (f *fields) resource() string {
-	var resource, group, subresource string
-	gjson.Parse(f.objectRef).ForEach(func(key, value gjson.Result) bool {
-		switch key.Str {
+// resource returns what was asked for, which may be a path.
+func (f *fields) resource() (resource, group, subresource string) {
+	eachMember(f.objectRef, func(key, value string) bool {
+		switch key {
 		case "resource":
-			resource, _, _ = strings.Cut(value.Str, ":") // kcp may append the identity of an APIExport
+			resource, _, _ = strings.Cut(stringOf(value), ":") // kcp may append the identity of an APIExport
 		case "apiGroup":
-			group = value.Str
+			group = stringOf(value)
 		case "subresource":
-			subresource = value.Str
+			subresource = stringOf(value)
 		}
 		return true
 	})
 	if resource == "" {
-		return nonResourcePath(f.requestURI)
+		return nonResourcePath(stringOf(f.requestURI)), "", ""
 	}
-	if group != "" {
-		resource += "." + group
-	}
-	if subresource != "" {
-		resource += "/" + subresource
-	}
-	return resource
+	return resource, group, subresource
 }
 
 // servedPaths are the first segments of the paths that API servers serve beside resources.
@@ -55,7 +46,7 @@ func nonResourcePath(uri string) string {
 }
 
 // isLongRunning reports whether a request may outlast the server's timeout.
-func isLongRunning(verb, resource string) bool {
-	_, subresource, _ := strings.Cut(resource, "/")
-	return verb == "watch" || slices.Contains([]string{"attach", "exec", "log", "portforward", "proxy", "debug/*"}, subresource)
+func (f *fields) isLongRunning() bool {
+	resource, _, subresource := f.resource()
+	return f.verb == "watch" || resource == "/debug/*" || slices.Contains([]string{"attach", "exec", "log", "portforward", "proxy"}, subresource)
 }

@@ -27,7 +27,7 @@ func (u *unfinished) take(e *entry) {
 		if u.open == nil {
 			u.open = map[uint64]time.Time{}
 		}
-		if len(u.open) < generation {
+		if len(u.open) < mostRemembered {
 			u.open[e.requestID] = e.At
 		}
 	}
