@@ -24,14 +24,16 @@ func (q *queryFlags) storeOptions(views []*view.View, findings bool) latency.Opt
 		options.RequestsBy = append(options.RequestsBy, by)
 	}
 	if findings || slices.Contains(views, view.Findings) {
-		options.RequestsBy, options.RecentRequests = append(options.RequestsBy, view.FindingsRequestGroupings()...), true
+		return view.KeepingForFindings(options)
 	}
 	return options
 }
 
 // storeOptions says what a monitor must keep for the report.
 func (r *reporter) storeOptions() latency.Options {
-	return r.queryFlags.storeOptions(r.needed(), r.hasVerdict())
+	options := r.queryFlags.storeOptions(r.needed(), r.hasVerdict())
+	options.RequestTimeline = r.output.printer.Output == "html"
+	return options
 }
 
 // screenStoreOptions says what a monitor must keep for top, where a key leads to any view and any single grouping.

@@ -72,7 +72,9 @@ func (o *compareOptions) run(c *cobra.Command, paths, names []string) error {
 		return err
 	}
 	o.noteUnusedKubectlFlags("namespace")
-	o.views = append([]*view.View{view.Summary}, slices.DeleteFunc(o.views, func(v *view.View) bool { return v == view.Summary })...)
+	if usual != view.API { // audit logs have nothing for a summary
+		o.views = append([]*view.View{view.Summary}, slices.DeleteFunc(o.views, func(v *view.View) bool { return v == view.Summary })...)
+	}
 
 	var runs [2]view.Run
 	var reads errgroup.Group

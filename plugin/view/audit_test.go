@@ -100,12 +100,14 @@ func TestRequestsInAWindowAndOfOneRow(t *testing.T) {
 	expectRows(t, view.API.Table(s, view.Query{Window: 5 * time.Second}), "workspace count", "root:globex:dev 6")
 	expectRows(t, view.API.Table(s, view.Query{By: []string{"verb"}, Only: map[string]string{"workspace": "root:acme:web"}}), "verb count", "list 10", "watch 2")
 
-	repeat(s, request(webCluster, "alice", "get", event.OriginTenant), requests.MostRecent+1000, 10, 20)
+	for at := 10.0; at < 20; at++ {
+		repeat(s, request(webCluster, "alice", "get", event.OriginTenant), requests.MostRecent/8, at, at+1)
+	}
 	table := view.API.Table(s, view.Query{Window: 15 * time.Second})
 	expectRows(t, table, "workspace", "root:acme:web")
 	expectNote(t, table, "this covers only the requests since")
-	if rate := table.Cell(table.Rows[0], "requests").Number; rate < 50_000 || rate > 50_200 {
-		t.Errorf("the rate is %v, want 50,100", rate)
+	if rate := table.Cell(table.Rows[0], "requests").Number; rate != requests.MostRecent/8 {
+		t.Errorf("the rate is %v, want %v", rate, requests.MostRecent/8)
 	}
 }
 
@@ -162,7 +164,7 @@ func TestWhoMakesMostOfTheLoad(t *testing.T) {
 		"a calm kcp":            {[]load{{controller, 20, 0, 600}, {lister, 300, 0, 600}}, nil},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := monitor.NewSnapshot(latency.Options{RequestsBy: view.FindingsRequestGroupings(), RecentRequests: true})
+			s := monitor.NewSnapshot(view.KeepingForFindings(latency.Options{}))
 			s.Apply(second(0), event.Path{Cluster: webCluster, Path: "root:acme:web"})
 			for _, l := range c.loads {
 				repeat(s, l.Request, l.n, l.from, l.to)

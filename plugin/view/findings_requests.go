@@ -9,6 +9,7 @@ import (
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/format"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor/latency"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor/requests"
 )
 
@@ -24,9 +25,11 @@ const (
 	leastHeavyBusy = 0.5
 )
 
-// FindingsRequestGroupings returns the groupings of requests that the findings read.
-func FindingsRequestGroupings() [][]string {
-	return [][]string{{"workspace", "origin"}, {"user", "origin"}, {"workspace", "user", "verb", "resource", "origin"}}
+// KeepingForFindings adds what the findings read of an audit log to a store's options.
+func KeepingForFindings(options latency.Options) latency.Options {
+	options.BusiestRequestsBy = [][]string{{"workspace", "origin"}, {"user", "origin"}, {"workspace", "user", "verb", "resource", "origin"}}
+	options.RetainRequests = time.Minute
+	return options
 }
 
 // heavyLoad looks at the whole window. Load that began lately is lost in a long log, so it then looks at the last minute.
@@ -77,7 +80,7 @@ type heavyClient struct {
 
 // heaviest returns who makes over half of the requests, or takes over half of the server's time, or nil.
 func (s *selection) heaviest(window requests.Span, field requests.Fields, nameOf func(*requests.Key) string) *heavyClient {
-	q := requests.Query{By: field | requests.Origin, Window: window, Workspace: s.Workspace}
+	q := requests.Query{By: field | requests.Origin, Window: window, Workspace: s.Workspace, OnlyBusiest: true}
 	result := s.Requests.Read(q)
 	byName := map[string]*heavyClient{}
 	for key, group := range result.Groups {
@@ -122,9 +125,6 @@ func (c *heavyClient) takesMostTime() bool {
 // finding is a warning only with a sign of waste or harm: the only busy tenant, or a provider at work, makes most of the load too.
 func (c *heavyClient) finding(code, who string) finding {
 	f := finding{severity: severityInfo, code: code, text: fmt.Sprintf("%s makes %.0f%% of the API requests", who, shareOf(c.Count, c.all.Count).Number)}
-	if code == "busy-workspace" {
-		f.text = fmt.Sprintf("%s gets %.0f%% of the API requests", who, shareOf(c.Count, c.all.Count).Number)
-	}
 	if !c.makesMostRequests() {
 		f.text = fmt.Sprintf("%s takes %.0f%% of the time that the server spends on requests", who, 100*c.ServerTime/c.all.ServerTime)
 	}

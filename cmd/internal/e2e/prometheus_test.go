@@ -5,6 +5,7 @@ package e2e
 import (
 	"bytes"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"net/http"
 	"net/url"
@@ -136,7 +137,8 @@ func testPrometheusScrapesServe(t *testing.T, mode histogramMode) {
 	server := plugin.Serve("serve", "--service-context=service1", "--listen", exporter)
 	harness.Await(t, server.Err.String, "widgets.example.com in service1: ok", "widgets.example.com on shard root: ok")
 	rules, _ := filepath.Abs(deploy + "alerts.yaml")
-	config := strings.NewReplacer("kcp-metrics.kcp-metrics.svc:9477", exporter, "alerts.yaml", rules, "30s", "1s").Replace(harness.ReadFile(t, deploy+"prometheus.yaml"))
+	auditExporter := serveAuditLog(t, plugin)
+	config := strings.NewReplacer("kcp-metrics.kcp-metrics.svc:9477", exporter+", "+auditExporter, "alerts.yaml", rules, "30s", "1s").Replace(harness.ReadFile(t, deploy+"prometheus.yaml"))
 	prometheus.Serve(append(mode.flags, "--config.file", harness.WriteFile(t, "prometheus.yaml", config), "--storage.tsdb.path", t.TempDir(), "--web.listen-address", ui)...)
 	query := func(expression string) gjson.Result {
 		return harness.API{TB: t, URL: "http://" + ui}.Get("/api/v1/query?query=" + url.QueryEscape(expression)).Get("data.result")
@@ -172,8 +174,10 @@ func testPrometheusScrapesServe(t *testing.T, mode histogramMode) {
 
 	harness.Await(t, func() string { return query(`ALERTS{alertname="KcpSyncSlow",direction="down"}`).Raw }, "service1")
 
-	exposed := harness.API{TB: t, URL: "http://" + exporter}.Do(http.MethodGet, "/metrics", "")
-	promtool.Start(strings.NewReader(exposed), "check", "metrics").Wait().Exits(0)
+	for _, address := range []string{exporter, auditExporter} {
+		exposed := harness.API{TB: t, URL: "http://" + address}.Do(http.MethodGet, "/metrics", "")
+		promtool.Start(strings.NewReader(exposed), "check", "metrics").Wait().Exits(0)
+	}
 	expressions := gjson.Get(harness.ReadFile(t, deploy+"dashboard.json"), "panels.#.targets.#.expr|@flatten").Array()
 	for _, expression := range expressions {
 		text := strings.NewReplacer("$__rate_interval", "5m", "$workspace", ".+").Replace(expression.Str)
@@ -184,6 +188,26 @@ func testPrometheusScrapesServe(t *testing.T, mode histogramMode) {
 	if len(expressions) < 6 {
 		t.Errorf("the dashboard has only %d queries", len(expressions))
 	}
+}
+
+// serveAuditLog starts a serve that follows a growing audit log, and returns its address.
+func serveAuditLog(t *testing.T, plugin harness.Plugin) string {
+	t.Helper()
+	log, writer := io.Pipe()
+	address := "127.0.0.1:" + harness.FreePort(t)
+	server := plugin.Start(log, "serve", "--from=-", "--listen", address)
+	t.Cleanup(func() {
+		writer.Close()
+		log.Close()
+		server.Wait()
+	})
+	go func() {
+		for id := 0; t.Context().Err() == nil; id++ {
+			fmt.Fprint(writer, harness.AuditLine(id, time.Now(), "root:web", "alice"))
+			time.Sleep(100 * time.Millisecond)
+		}
+	}()
+	return address
 }
 
 func TestTheDeploymentHasTheRightsItNeeds(t *testing.T) {

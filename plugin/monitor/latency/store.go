@@ -23,8 +23,12 @@ type Options struct {
 	// RequestsBy lists the groupings in which the requests of an audit log are kept for the whole run.
 	// An empty one is the default grouping, and nil keeps only that.
 	RequestsBy [][]string
-	// RecentRequests keeps the latest requests one by one, as Retain does too.
-	RecentRequests bool
+	// BusiestRequestsBy lists more groupings, of which only the counts of the largest groups are kept.
+	BusiestRequestsBy [][]string
+	// RequestTimeline keeps the requests of the whole run over time, for charts.
+	RequestTimeline bool
+	// RetainRequests is Retain for requests alone. Retain itself keeps as many of them as there is room for.
+	RetainRequests time.Duration
 	// OnLanded, if set, is called for each change that gives a latency sample, except upsyncs.
 	OnLanded func(w *Workspace, c *Change)
 	// OnStage, if set, is called for each sample of a stage.

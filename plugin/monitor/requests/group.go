@@ -1,8 +1,6 @@
 package requests
 
 import (
-	"cmp"
-	"maps"
 	"net/http"
 	"slices"
 	"time"
@@ -133,8 +131,12 @@ type Group struct {
 	missed int
 }
 
-// MostGroups bounds the groups of one grouping.
-const MostGroups = 40_000
+const (
+	// MostGroups bounds the groups of one grouping.
+	MostGroups = 40_000
+	// mostBusiest does so where only the largest are asked for. Their counts are then short by under 0.1% of all requests.
+	mostBusiest = 4096
+)
 
 // grouping adds up requests by some of their fields, in bounded memory.
 //
@@ -142,7 +144,9 @@ const MostGroups = 40_000
 // a group, which it would not if the groups went to whoever came first. This is Manku and Motwani's lossy counting.
 type grouping struct {
 	fields Fields
-	groups map[Key]*Group
+	// onlyBusiest keeps fewer groups, and no latencies.
+	onlyBusiest bool
+	groups      map[Key]*Group
 	// other holds the folded groups. unplaced counts those of their requests that it leaves out, as they may lie outside the selected workspace.
 	other    Stats
 	unplaced int
@@ -150,17 +154,24 @@ type grouping struct {
 	missed int
 }
 
-func newGrouping(fields Fields) *grouping { return &grouping{fields: fields, groups: map[Key]*Group{}} }
+func newGrouping(fields Fields, onlyBusiest bool) *grouping {
+	return &grouping{fields: fields, onlyBusiest: onlyBusiest, groups: map[Key]*Group{}}
+}
 
-// group returns the group of a key, and makes room for it if it is new.
-func (g *grouping) group(key Key, place func(cluster string) placement) *Group {
+// add adds a request to the group of a key, for which it makes room if it is new, and returns that group.
+func (g *grouping) add(key Key, r *event.Request, place func(cluster string) placement) *Group {
 	found := g.groups[key]
 	if found == nil {
-		if len(g.groups) == MostGroups {
+		if len(g.groups) == MostGroups || g.onlyBusiest && len(g.groups) == mostBusiest {
 			g.foldSmallest(place)
 		}
 		found = &Group{missed: g.missed}
 		g.groups[key] = found
+	}
+	if g.onlyBusiest {
+		found.Add(r)
+	} else {
+		found.add(r)
 	}
 	return found
 }
@@ -168,8 +179,12 @@ func (g *grouping) group(key Key, place func(cluster string) placement) *Group {
 // foldSmallest folds at least a quarter of the groups. Those of one size go together, so that the result does not depend on a map's order.
 func (g *grouping) foldSmallest(place func(cluster string) placement) {
 	size := func(group *Group) int { return group.Count + group.missed }
-	bySize := slices.SortedFunc(maps.Values(g.groups), func(a, b *Group) int { return cmp.Compare(size(a), size(b)) })
-	g.missed = size(bySize[len(bySize)/4])
+	sizes := make([]int, 0, len(g.groups))
+	for _, group := range g.groups {
+		sizes = append(sizes, size(group))
+	}
+	slices.Sort(sizes)
+	g.missed = sizes[len(sizes)/4]
 	for key, group := range g.groups {
 		if size(group) > g.missed {
 			continue

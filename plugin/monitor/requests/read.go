@@ -15,6 +15,8 @@ type Query struct {
 	// Workspace keeps a workspace and those below it, and Keep, if set, the keys that it accepts.
 	Workspace string
 	Keep      func(*Key) bool
+	// OnlyBusiest says that the counts of the largest groups are enough.
+	OnlyBusiest bool
 	// TrendSlots, if not 0, asks for each group's trend.
 	TrendSlots int
 }
@@ -70,7 +72,7 @@ func (s *Store) groupingFor(q Query) (best *grouping) {
 		return nil
 	}
 	for _, g := range append([]*grouping{s.withoutWorkspaces}, s.groupings...) {
-		if g == nil || g.fields&q.By != q.By || q.Keep != nil && g.missed > 0 && s.recent != nil {
+		if g == nil || g.onlyBusiest != q.OnlyBusiest || g.fields&q.By != q.By || q.Keep != nil && g.missed > 0 && s.recent != nil {
 			continue // Keep cannot look into folded groups
 		}
 		if best == nil || g.fields == q.By || best.fields != q.By && len(g.groups) < len(best.groups) {
@@ -81,7 +83,7 @@ func (s *Store) groupingFor(q Query) (best *grouping) {
 }
 
 func (s *Store) groupRecent(q Query, result *Result) *grouping {
-	g := newGrouping(q.By)
+	g := newGrouping(q.By, q.OnlyBusiest)
 	result.All = Counts{}
 	place := func(cluster string) placement { return s.place(cluster, q.Workspace) }
 	var since time.Time
@@ -105,8 +107,7 @@ func (s *Store) groupRecent(q Query, result *Result) *grouping {
 			return
 		case inside:
 		}
-		group := g.group(key.only(q.By), place)
-		group.add(r)
+		group := g.add(key.only(q.By), r, place)
 		if q.TrendSlots > 0 {
 			if group.Trend == nil {
 				group.Trend = make([]int, q.TrendSlots)

@@ -2,61 +2,53 @@ package requests
 
 import (
 	"time"
-	"unique"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 )
 
-// MostRecent is the number of requests that are kept one by one, for windows. That is 16 MB, and five minutes at 1,600 a second.
-const MostRecent = 500_000
+// MostRecent is the number of requests that are kept one by one, for windows. That is 43 MB, and five minutes at 1,000 a second.
+const MostRecent = 300_000
 
-// recent holds the requests that were read last, in a ring.
+// recent holds the batches that were read last.
 type recent struct {
-	entries []entry
-	next    int
-	// lost is the latest completion among the requests that were overwritten.
+	// retain, if not 0, drops requests that are older, even while there is room.
+	retain  time.Duration
+	batches []recentBatch
+	count   int
+	// lost is the latest completion among the requests that were dropped.
 	lost time.Time
 }
 
-type entry struct {
-	unixMicro int64
-	// latency is negative for a request that was not timed.
-	latency time.Duration
-	// The cluster is apart from the rest of the key, as few pairs of the two repeat.
-	cluster unique.Handle[string]
-	rest    unique.Handle[Key]
+type recentBatch struct {
+	event.Requests
+	latest time.Time
 }
 
-func (h *recent) add(r *event.Request) {
-	rest := keyOf(r)
-	rest.Cluster = ""
-	e := entry{r.At.UnixMicro(), -1, unique.Make(r.Cluster), unique.Make(rest)}
-	if r.Timed {
-		e.latency = r.Latency
+func (h *recent) add(batch event.Requests) {
+	var latest time.Time
+	for i := range batch {
+		if batch[i].At.After(latest) {
+			latest = batch[i].At
+		}
 	}
-	if len(h.entries) < MostRecent {
-		h.entries = append(h.entries, e)
-		return
+	h.batches, h.count = append(h.batches, recentBatch{batch, latest}), h.count+len(batch)
+	for len(h.batches) > 1 && (h.count > MostRecent || h.retain > 0 && latest.Sub(h.batches[0].latest) > h.retain) {
+		first := h.batches[0]
+		if first.latest.After(h.lost) {
+			h.lost = first.latest
+		}
+		h.batches[0] = recentBatch{} // the array would keep its requests alive
+		h.batches, h.count = h.batches[1:], h.count-len(first.Requests)
 	}
-	if at := time.UnixMicro(h.entries[h.next].unixMicro); at.After(h.lost) {
-		h.lost = at
-	}
-	h.entries[h.next], h.next = e, (h.next+1)%MostRecent
 }
 
-// after yields the requests that completed after a time. Each is valid until the next.
+// after yields the requests that completed after a time.
 func (h *recent) after(since time.Time, yield func(*event.Request)) {
-	var r event.Request
-	start := since.UnixMicro()
-	for _, e := range h.entries {
-		if e.unixMicro <= start {
-			continue
+	for _, batch := range h.batches {
+		for i := 0; i < len(batch.Requests) && batch.latest.After(since); i++ {
+			if r := &batch.Requests[i]; r.At.After(since) {
+				yield(r)
+			}
 		}
-		k := e.rest.Value()
-		r = event.Request{
-			At: time.UnixMicro(e.unixMicro), Cluster: e.cluster.Value(), User: k.User, Agent: k.Agent, Verb: k.Verb, Resource: k.Resource,
-			Code: k.Code, Origin: k.Origin, Latency: max(0, e.latency), Timed: e.latency >= 0,
-		}
-		yield(&r)
 	}
 }

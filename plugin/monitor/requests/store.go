@@ -27,10 +27,11 @@ type Store struct {
 	Span Span
 	// HasWorkspaces says that some request had a logical cluster, as none has on plain Kubernetes.
 	HasWorkspaces bool
-	// Timeline holds the requests that were known, when they came, to be within Options.Workspace.
+	// Timeline holds the requests that were known, when they came, to be within Options.Workspace. It is empty without Options.RequestTimeline.
 	Timeline Timeline
 
 	workspace string
+	keepsTimeline bool
 	pathOf    func(cluster string) (string, bool)
 	groupings []*grouping
 	// withoutWorkspaces is the default grouping of a plain Kubernetes log. It goes with the first request that has a workspace.
@@ -40,22 +41,27 @@ type Store struct {
 
 // NewStore returns an empty store. pathOf tells the path of a logical cluster, as far as it is known by then.
 func NewStore(options latency.Options, pathOf func(cluster string) (string, bool)) *Store {
-	s := &Store{workspace: options.Workspace, pathOf: pathOf, Timeline: newTimeline()}
+	s := &Store{workspace: options.Workspace, keepsTimeline: options.RequestTimeline, pathOf: pathOf, Timeline: newTimeline()}
 	groupings := options.RequestsBy
 	if groupings == nil {
 		groupings = [][]string{nil}
 	}
 	for _, names := range groupings {
 		if len(names) == 0 {
-			s.withoutWorkspaces = newGrouping(User)
+			s.withoutWorkspaces = newGrouping(User, false)
 		}
 		fields := cmp.Or(FieldsNamed(names...), Workspace)
 		if !slices.ContainsFunc(s.groupings, func(g *grouping) bool { return g.fields == fields }) {
-			s.groupings = append(s.groupings, newGrouping(fields))
+			s.groupings = append(s.groupings, newGrouping(fields, false))
 		}
 	}
-	if options.Retain > 0 || options.RecentRequests {
+	for _, names := range options.BusiestRequestsBy {
+		s.groupings = append(s.groupings, newGrouping(FieldsNamed(names...), true))
+	}
+	if options.Retain > 0 {
 		s.recent = &recent{}
+	} else if options.RetainRequests > 0 {
+		s.recent = &recent{retain: options.RetainRequests}
 	}
 	return s
 }
@@ -95,6 +101,9 @@ func (s *Store) place(cluster, workspace string) placement {
 // Add folds in a batch.
 func (s *Store) Add(batch event.Requests) {
 	place := func(cluster string) placement { return s.place(cluster, s.workspace) }
+	if s.recent != nil {
+		s.recent.add(batch)
+	}
 	for i := range batch {
 		r := &batch[i]
 		if s.All.Count == 0 || r.At.Before(s.Span.From) {
@@ -107,9 +116,6 @@ func (s *Store) Add(batch event.Requests) {
 		if r.Cluster != "" {
 			s.HasWorkspaces, s.withoutWorkspaces = true, nil
 		}
-		if s.recent != nil {
-			s.recent.add(r)
-		}
 		where := place(r.Cluster)
 		if where == outside {
 			continue
@@ -118,13 +124,15 @@ func (s *Store) Add(batch event.Requests) {
 		key, apart := keyOf(r), Workspace
 		if where == inside {
 			apart = 0
+		}
+		if where == inside && s.keepsTimeline {
 			s.Timeline.add(r)
 		}
 		for _, g := range s.groupings {
-			g.group(key.only(g.fields|apart), place).add(r)
+			g.add(key.only(g.fields|apart), r, place)
 		}
 		if s.withoutWorkspaces != nil {
-			s.withoutWorkspaces.group(key.only(User), place).add(r)
+			s.withoutWorkspaces.add(key.only(User), r, place)
 		}
 	}
 }
