@@ -22,6 +22,9 @@ func (d detail) requestsPage(v *view.View, head string, g grid) string {
 			continue
 		}
 		table := d.table(v, name)
+		// On a narrow screen the trend matters more than the origins.
+		table.Columns[format.Find(table.Columns, "trend")].Show = format.IfAny
+		table.Columns[format.Find(table.Columns, "system")].Show = format.Minor
 		sections = append(sections, d.rows(table, max(3, (d.height-15)/3)))
 		for _, gap := range table.Gaps {
 			if note := hangingIndent(warning.Render("note "), format.Clean(gap.Text), d.width); !slices.Contains(notes, note) {

@@ -138,7 +138,7 @@ func testPrometheusScrapesServe(t *testing.T, mode histogramMode) {
 	harness.Await(t, server.Err.String, "widgets.example.com in service1: ok", "widgets.example.com on shard root: ok")
 	rules, _ := filepath.Abs(deploy + "alerts.yaml")
 	auditExporter := serveAuditLog(t, plugin)
-	config := strings.NewReplacer("kcp-metrics.kcp-metrics.svc:9477", exporter+", "+auditExporter, "alerts.yaml", rules, "30s", "1s").Replace(harness.ReadFile(t, deploy+"prometheus.yaml"))
+	config := strings.NewReplacer("kcp-metrics.kcp-metrics.svc:9477", exporter+"', '"+auditExporter, "alerts.yaml", rules, "30s", "1s").Replace(harness.ReadFile(t, deploy+"prometheus.yaml"))
 	prometheus.Serve(append(mode.flags, "--config.file", harness.WriteFile(t, "prometheus.yaml", config), "--storage.tsdb.path", t.TempDir(), "--web.listen-address", ui)...)
 	query := func(expression string) gjson.Result {
 		return harness.API{TB: t, URL: "http://" + ui}.Get("/api/v1/query?query=" + url.QueryEscape(expression)).Get("data.result")
