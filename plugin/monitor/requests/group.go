@@ -1,7 +1,6 @@
 package requests
 
 import (
-	"net/http"
 	"slices"
 	"time"
 
@@ -76,11 +75,11 @@ func (c *Counts) Add(r *event.Request) {
 	c.Count++
 	c.ServerTime += r.Latency.Seconds()
 	switch {
-	case r.Code >= http.StatusInternalServerError:
+	case r.Code >= 500:
 		c.Errors++
-	case r.Code == http.StatusTooManyRequests:
+	case r.Code == 429:
 		c.Throttled++
-	case r.Code == http.StatusUnauthorized, r.Code == http.StatusForbidden:
+	case r.Code == 401, r.Code == 403:
 		c.Denied++
 	case r.Code == 0:
 		c.WithoutCode++

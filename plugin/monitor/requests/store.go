@@ -30,10 +30,10 @@ type Store struct {
 	// Timeline holds the requests that were known, when they came, to be within Options.Workspace. It is empty without Options.RequestTimeline.
 	Timeline Timeline
 
-	workspace string
+	workspace     string
 	keepsTimeline bool
-	pathOf    func(cluster string) (string, bool)
-	groupings []*grouping
+	pathOf        func(cluster string) (string, bool)
+	groupings     []*grouping
 	// withoutWorkspaces is the default grouping of a plain Kubernetes log. It goes with the first request that has a workspace.
 	withoutWorkspaces *grouping
 	recent            *recent
