@@ -3,7 +3,6 @@ package audit
 import (
 	"hash/maphash"
 	"net/http"
-	"strconv"
 	"strings"
 	"time"
 
@@ -129,7 +128,7 @@ func (p *parser) parseEvent(b *block, f *fields) {
 		workspaceID: maphash.Comparable(seed, [2]string{cluster, path}),
 		requestID:   maphash.Comparable(seed, [4]string{f.auditID, f.received, f.verb, requestPath}),
 	}
-	code, _ := strconv.Atoi(member(f.responseStatus, "code")) // 0 is unknown
+	code := int(gjson.Parse(member(f.responseStatus, "code")).Int())
 	switch f.stage {
 	case "RequestReceived":
 		if !f.isLongRunning() {

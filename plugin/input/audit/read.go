@@ -222,7 +222,7 @@ func (r *reader) finish(all []*stream) error {
 		r.announce(s)
 		switch {
 		case s.ended && r.now.IsZero():
-			return fmt.Errorf("%s: it has no whole audit event in a form that is read; give JSON with one Event or EventList a line, "+
+			return fmt.Errorf("%s: it has no whole audit event in a form that is read; give JSON with one Event or EventList a line and RFC 3339 times, "+
 				"as --audit-log-format=json writes it (for a JSON array, try jq -c '.[]'; for a long EventList, jq -c '.items[]')", s.Name)
 		case s.ended:
 			r.noteEnd(s)
