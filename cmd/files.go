@@ -44,7 +44,7 @@ func (s *sourceFlags) usualViews(otherwise ...*view.View) (views []*view.View, e
 // so a signal ends it, or --for, which is given if timed is true.
 func (s *sourceFlags) limitReading(ctx context.Context, files input.Files, timed bool, length time.Duration) (context.Context, context.CancelFunc, error) {
 	isFollowed := slices.ContainsFunc(files, func(f *input.File) bool {
-		return (f.Kind == input.Log || f.Kind == input.Audit) && f.Path == input.Stdin
+		return (f.Kind == input.Log || f.Kind == input.Audit) && f.MayFollow()
 	})
 	hasEnd := timed && length > 0
 	if timed && !hasEnd {

@@ -72,6 +72,23 @@ func TestARecordingOfAnAuditLog(t *testing.T) {
 	plugin(t).Run("record", own, "--force", "--from", own).Exits(1, "is the log that is read")
 }
 
+func TestForEndsALogOnAPipeThatStaysOpen(t *testing.T) {
+	t.Parallel()
+	for log, shows := range map[string]string{capturedAuditLog: "root:acme:web", "testdata/text.log.gz": "qrajh011hwzuu9eg"} {
+		in, out, err := os.Pipe()
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer out.Close()
+		dump := plugin(t).Start(in, "dump", "--from=-", "--for=3s")
+		in.Close()
+		fmt.Fprint(out, harness.ReadFile(t, log))
+		if got := dump.Wait().Exits(0).Stdout; !strings.Contains(got, shows) {
+			t.Errorf("%s is not in\n%s", shows, got)
+		}
+	}
+}
+
 func TestTopStartsOnAPIForAnAuditLogOnAPipe(t *testing.T) {
 	t.Parallel()
 	in, out, err := os.Pipe()

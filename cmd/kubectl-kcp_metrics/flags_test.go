@@ -174,7 +174,7 @@ func runWithFlags(t *testing.T, command, flags string) func() string {
 	case command == "record" && flags == "--force":
 		args[1] = old
 	}
-	if strings.Contains(flags, "--from=testdata/text") {
+	if strings.Contains(flags, "--from=testdata/text") && command != "serve" {
 		flags += " --by=resource"
 	}
 	args = append(args, strings.Fields(strings.NewReplacer("SERVICE", other.URL, "OLD", old).Replace(flags))...)

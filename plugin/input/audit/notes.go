@@ -11,11 +11,11 @@ type tally struct{ repeated, unauthenticated, withoutCode, untimed int }
 
 // updateNotes emits the notes that have changed.
 func (r *reader) updateNotes() {
-	r.noteCount("repeated", false, r.tally.repeated, "request", "the audit logs overlap: skipped the repeats of %s")
-	r.noteCount("unauthenticated", false, r.tally.unauthenticated, "request",
+	r.noteRequests("repeated", false, r.tally.repeated, "the audit logs overlap: skipped the repeats of %s")
+	r.noteRequests("unauthenticated", false, r.tally.unauthenticated,
 		"not counted: %s that failed authentication (401), for which an audit log has no ResponseComplete")
-	r.noteCount("without code", true, r.tally.withoutCode, "request", "the audit log has no status code for %s, so errors may be missed")
-	r.noteCount("untimed", true, r.tally.untimed, "request", "the audit log has no requestReceivedTimestamp before the end of %s, so latency leaves them out")
+	r.noteRequests("without code", true, r.tally.withoutCode, "the audit log has no status code for %s, so errors may be missed")
+	r.noteRequests("untimed", true, r.tally.untimed, "the audit log has no requestReceivedTimestamp before the end of %s, so latency leaves them out")
 	if r.repeats.missedSome {
 		r.note("missed repeats", true, "an audit log repeats itself from too far back, so some requests count twice; give each file with its own --from")
 	}
@@ -47,9 +47,9 @@ func (r *reader) noteEnd(s *stream) {
 	}
 }
 
-func (r *reader) noteCount(key string, gap bool, n int, noun, text string) {
+func (r *reader) noteRequests(key string, gap bool, n int, text string) {
 	if n > 0 {
-		r.note(key, gap, fmt.Sprintf(text, plural(n, noun)))
+		r.note(key, gap, fmt.Sprintf(text, plural(n, "request")))
 	}
 }
 

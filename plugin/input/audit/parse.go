@@ -38,7 +38,7 @@ type entry struct {
 
 // id is the same for each copy of an event.
 func (e *entry) id() uint64 {
-	return maphash.Comparable(seed, [2]uint64{e.requestID, uint64(e.At.UnixMicro())}) //nolint:gosec // any bits will do
+	return maphash.Comparable(seed, [2]uint64{e.requestID, uint64(e.At.UnixMicro())})
 }
 
 var seed = maphash.MakeSeed()
@@ -124,7 +124,7 @@ func (p *parser) parseEvent(b *block, f *fields) {
 	cluster, path := f.workspace()
 	requestPath, _, _ := strings.Cut(f.requestURI, "?") // tools differ in how they escape the & of a query
 	e := entry{
-		Request: event.Request{At: at, Cluster: copyName(cluster)}, path: copyName(path),
+		Request: event.Request{At: at, Cluster: copyName(cluster)}, path: copyName(path), stage: other,
 		workspaceID: maphash.Comparable(seed, [2]string{cluster, path}),
 		requestID:   maphash.Comparable(seed, [4]string{f.auditID, f.received, f.verb, requestPath}),
 	}
