@@ -120,7 +120,7 @@ var flagCases = []flagCase{
 	{"record", "--drain=1s", "--drain has no effect without a command"},
 	{"record", "--views=objects", "NAME "},
 	{"record", "--label=a=chosen -o=json", `"a": "chosen"`},
-	{"serve", "--from=testdata/text.log.gz", "serve follows an audit log on a pipe"},
+	{"serve", "--from=audit.log", "serve follows an audit log on a pipe"},
 	{"dump", "--by=workspace api", "start kcp with --audit-policy-file"},
 	{"serve", "--listen=no-port", "cannot listen"},
 }
