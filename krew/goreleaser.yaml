@@ -35,7 +35,8 @@ krews:
     description: |
       Measures how long changes take to sync between kcp and its service
       clusters, per workspace, and shows what is stuck and what it costs in
-      CPU and memory. It only reads, and needs nothing deployed.
+      CPU and memory. It needs nothing deployed. Only its bench command,
+      which finds how much load sync can take, writes anything.
     caveats: |
       For completion, link this script into a folder on PATH:
         ln -s "${KREW_ROOT:-$HOME/.krew}"/store/kcp-metrics/*/kubectl_complete-kcp_metrics ~/.local/bin/

@@ -31,9 +31,9 @@ func (w world) withStore() world {
 }
 
 // bucket puts one that was made two minutes ago into root:web.
-func (w world) bucket(name string, generation int, status string) {
-	w.kcp.Put(buckets, fmt.Sprintf(`{"metadata":{"name":%q,"annotations":{"kcp.io/cluster":"web"},"generation":%d,"creationTimestamp":%q},"status":{%s}}`,
-		name, generation, time.Now().Add(-2*time.Minute).UTC().Format(time.RFC3339), status))
+func (w world) bucket(name, status string) {
+	w.kcp.Put(buckets, fmt.Sprintf(`{"metadata":{"name":%q,"annotations":{"kcp.io/cluster":"web"},"generation":1,"creationTimestamp":%q},"status":{%s}}`,
+		name, time.Now().Add(-2*time.Minute).UTC().Format(time.RFC3339), status))
 }
 
 func TestAnExportInPlaceAddsNothingWhileItHasNoObjects(t *testing.T) {
@@ -49,9 +49,9 @@ func TestAnExportInPlaceAddsNothingWhileItHasNoObjects(t *testing.T) {
 
 func TestAStuckRoundTripIsTheProvidersAndFailsNoGateOnTheAgent(t *testing.T) {
 	w := newWorld(t, 1, 1).withStore()
-	w.bucket("done", 1, `"observedGeneration":1`)
-	w.bucket("a", 1, `"beat":1`)
-	w.bucket("b", 1, "")
+	w.bucket("done", `"observedGeneration":1`)
+	w.bucket("a", `"beat":1`)
+	w.bucket("b", "")
 	run := w.Record(service1)
 	w.sync(widget("a"), 50*time.Millisecond)
 	run.Finish().Exits(0)
@@ -64,8 +64,8 @@ func TestAStuckRoundTripIsTheProvidersAndFailsNoGateOnTheAgent(t *testing.T) {
 
 func TestAProviderThatHasAnsweredNothingIsNotCalledHealthy(t *testing.T) {
 	w := newWorld(t, 1, 1).withStore()
-	w.bucket("a", 1, "")
-	w.bucket("b", 1, "")
+	w.bucket("a", "")
+	w.bucket("b", "")
 	w.look("sync", "findings", "--export=root:provider:store", "--workspace=root:web").Exits(0).
 		Shows("sync", "state pending", "unknown 0").Shows("findings", "severity code", "warn provider-silent")
 }

@@ -251,6 +251,7 @@ func agentsUnseen(s *selection) (found []finding) {
 		if a.Service == "" {
 			f.next = "name the cluster that it runs in with --service-context NAME, or give its /metrics with --target URL"
 		}
+		f.next += "; " + trySync
 		found, unseen = append(found, f), append(unseen, a.title())
 	}
 	if len(unseen) > 0 {

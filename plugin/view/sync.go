@@ -153,6 +153,9 @@ func splitColumns(d direction, prefix string) []column[syncRow] {
 	}
 }
 
+// trySync tells how to learn whether sync works, when nothing changes by itself.
+const trySync = "to try sync now, run `kubectl kcp-metrics bench sync -f FILE --workspace PATH --objects 1 --for 5s`"
+
 func postProcessSync(s *selection, table *format.Table) {
 	if len(table.Totals) > 1 {
 		table.Columns[format.Find(table.Columns, "source")].Show = format.Always
@@ -169,8 +172,8 @@ func postProcessSync(s *selection, table *format.Table) {
 		s.explainEmpty(event.AreaSync, "no change has been seen yet", "this input holds no sync latency; that comes from a cluster, a recording, a syncer's log or --latency-metric")
 	case slices.ContainsFunc(table.Totals, func(total format.Row) bool { return table.Cell(total, "state").Text != "idle" }):
 	case s.Window > 0 && s.Now.Sub(s.Start) > s.Window:
-		s.note("no change has been seen in the last %s", format.Seconds.Format(s.Window.Seconds()))
+		s.note("no change has been seen in the last %s; %s", format.Seconds.Format(s.Window.Seconds()), trySync)
 	default:
-		s.note("no change has been seen yet")
+		s.note("no change has been seen yet; %s", trySync)
 	}
 }

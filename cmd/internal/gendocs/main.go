@@ -93,8 +93,12 @@ func views() string {
 			fmt.Fprintf(&page, "| %s | %s | %s |\n", key, header, cell(c.Help))
 		}
 	}
-	for _, v := range view.All() {
-		fmt.Fprintf(&page, "\n## %s\n\n%s. `--by` takes %s; the default is %s.\n", v.Name, strings.ToUpper(v.Help[:1])+v.Help[1:], strings.Join(v.Groupings, ", "), strings.Join(v.By, ","))
+	for _, v := range view.WithVariants(view.All()...) {
+		title := v.Name
+		if v.IsAudit() {
+			title += ", from an audit log"
+		}
+		fmt.Fprintf(&page, "\n## %s\n\n%s. `--by` takes %s; the default is %s.\n", title, strings.ToUpper(v.Help[:1])+v.Help[1:], strings.Join(v.Groupings, ", "), strings.Join(v.By, ","))
 		table(v.Columns)
 	}
 	page.WriteString("\n## compare\n\nA comparison has the view's naming columns, and then these.\n")
