@@ -31,6 +31,8 @@ type runConfig struct {
 	monitor *monitor.Monitor
 	// recorder, if set, must be the monitor's tee. The run closes it.
 	recorder *recorder
+	// sharesCPU says that the process makes a load beside watching, and so should spare CPU rather than memory.
+	sharesCPU bool
 }
 
 // run is a live run. Every command that reads a cluster starts one, awaits it and stops it.
@@ -58,7 +60,7 @@ func startRun(ctx context.Context, config runConfig) (*run, error) {
 	r := &run{runConfig: config, Session: session, hideProgress: func() {}}
 	r.ctx, r.cancel = interruptible(ctx)
 	// The heap of a long watch is mostly objects that stay, so collecting sooner costs little and saves much of it.
-	if os.Getenv("GOGC") == "" {
+	if os.Getenv("GOGC") == "" && !config.sharesCPU {
 		debug.SetGCPercent(25)
 	}
 	session.Start(config.monitor.Emit)

@@ -99,7 +99,7 @@ func TestRealKCP(t *testing.T) {
 	l.awaitCopy(0)
 
 	result := both.Finish().Exits(0).Shows("sync", "op down_count up_count pending dropped", "create 1 0 0 0", "delete 1 0 0 0", "status 0 1 0 0", "update 1 0 0 0").
-		Shows("components", "component state workspaces", "kcp/root ok 2")
+		Shows("components", "component state workspaces", "apiserver/service ok null", "kcp/root ok 2")
 	if got := result.Table("sync").Get(`rows.#(op=="create").down_max_seconds`); got.Type != gjson.Number || got.Num < 2 || got.Num > waited {
 		t.Errorf("the create took %s s; the agent was frozen for 2, and the test waited %v", got.Raw, waited)
 	}
@@ -114,5 +114,5 @@ func TestRealKCP(t *testing.T) {
 		}
 		return nil
 	})
-	plugin.Run(append([]string{"dump", "--for=0", "-o=json"}, nobody...)...).Exits(0).Shows("sync", "workspace", "root:tenant").Shows("components", "state", "ok")
+	plugin.Run(append([]string{"dump", "--for=0", "-o=json"}, nobody...)...).Exits(0).Shows("sync", "workspace", "root:tenant").Shows("components", "state", "ok", "ok")
 }
