@@ -72,7 +72,7 @@ func TestErrorsAreOneLineWithTheNextStep(t *testing.T) {
 func TestCompletion(t *testing.T) {
 	w := newWorld(t, 1, 1)
 	for line, want := range map[string]string{
-		"dump co": "components controllers cost", "top s": "sync stages summary", "dump -o y": "yaml", "dump --service-context s": "service1",
+		"dump co": "components controllers cost", "top s": "sync stages summary steps", "dump -o y": "yaml", "dump --service-context s": "service1",
 		"dump --context r": "root", "dump sync --sort-by down_p": "down_p50 down_p99", "dump pods --by workspace,no": "workspace,node",
 	} {
 		got, _, _ := strings.Cut(w.Run(append([]string{"__complete"}, strings.Fields(line)...)...).Stdout, "\n:")
