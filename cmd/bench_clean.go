@@ -55,6 +55,7 @@ func newBenchClean(g *globals) *cobra.Command {
 	c.Flags().StringVar(&o.workspace, "workspace", "", "look in the workspace at `PATH` and those below it")
 	c.Flags().StringVar(&o.id, "id", "", "delete only what the bench with this `ID` made")
 	c.Flags().DurationVar(&o.patience, "drain", 30*time.Second, "how long to wait for a clean-up that makes no progress")
+	o.completePath(c, "workspace")
 	return c
 }
 

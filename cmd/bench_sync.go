@@ -42,7 +42,7 @@ func newBenchSync(g *globals) *cobra.Command {
 	c := &cobra.Command{
 		Use:   "sync -f FILE --workspace PATH",
 		Short: "Change objects at each of some rates, or find the highest rate that sync can take.",
-		Long: "It makes objects from the manifest in each bound workspace, waits until they have landed, and changes them on a fixed\n" +
+		Long: "It makes objects from the manifest in each bound workspace, waits until they have arrived, and changes them on a fixed\n" +
 			"schedule. A rate is for all workspaces together. Several documents of one kind in FILE are used in turn.",
 		Example: `  # Does sync work right now?
   kubectl kcp-metrics bench sync -f widget.yaml --workspace root:test --service-context prod --objects 1 --for 5s
@@ -68,6 +68,8 @@ func newBenchSync(g *globals) *cobra.Command {
 	f.BoolVar(&o.objects.Change.Churn, "churn", false, "create and delete objects in turn, and change none")
 	f.StringToIntVar(&o.objects.Weights, "weight", nil, "give a workspace N times the writes of the others, as `PATH=N`; repeatable")
 	f.Lookup("rate").DefValue, f.Lookup("weight").DefValue = "1", ""
+	g.completePath(c, "weight")
+	complete(c, "find-limit", func([]string) []string { return []string{view.DefaultCondition} })
 	o.addFlags(c, "make objects in each bound workspace at or below `PATH`")
 	return c
 }
@@ -234,7 +236,7 @@ func (o *benchSyncOptions) send(b *bench) error {
 	}
 	steps := 0
 	try := func(rate float64) (outcome view.StepOutcome, drained bool) {
-		if !rest(b) {
+		if !letCatchUp(b) {
 			return outcome, false
 		}
 		steps++
@@ -258,9 +260,9 @@ func (o *benchSyncOptions) send(b *bench) error {
 	return nil
 }
 
-// rest gives a syncer that has fallen behind the time for work that no watch shows, lest that slow the next step.
-// api-syncagent makes further passes after a change has landed, the last of them 5 s later. rest reports whether the run goes on.
-func rest(b *bench) bool {
+// letCatchUp gives a syncer that has fallen behind the time for work that no watch shows, lest that slow the next step.
+// api-syncagent makes further passes after a change has landed, the last of them 5 s later. It reports whether the run goes on.
+func letCatchUp(b *bench) bool {
 	const laterPasses, longestRest = 6 * time.Second, time.Minute
 	var slowest time.Duration
 	b.monitor.Read(func(s *monitor.Snapshot) {

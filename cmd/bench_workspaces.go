@@ -50,6 +50,8 @@ func newBenchWorkspaces(g *globals) *cobra.Command {
 	f.StringArrayVar(&o.bind, "bind", nil, "bind each to the APIExport `PATH:NAME`; repeatable")
 	f.IntVar(&o.workspaces.FanOut, "fan-out", 0, "make a tree with up to `N` children in each workspace; without it, all are children of the parent")
 	f.StringVar(&o.workspaceType, "type", "", "their WorkspaceType, as `PATH:NAME`; without it, the parent's default")
+	g.completePath(c, "bind")
+	g.completePath(c, "type")
 	o.addFlags(c, "make the workspaces below `PARENT`")
 	return c
 }

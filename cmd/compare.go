@@ -18,10 +18,13 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/view/compare"
 )
 
-type compareOptions struct{ reporter }
+type compareOptions struct {
+	reporter
+	slicing input.Slicing
+}
 
 func newCompare(g *globals) *cobra.Command {
-	o := &compareOptions{newReporter(g)}
+	o := &compareOptions{reporter: newReporter(g)}
 	c := &cobra.Command{
 		Use:   "compare A B [VIEW...]",
 		Short: "Put two recordings, logs or saved scrapes side by side.",
@@ -38,6 +41,7 @@ func newCompare(g *globals) *cobra.Command {
 		},
 		RunE: func(c *cobra.Command, args []string) error { return o.run(c, args[:2], args[2:]) },
 	}
+	addSliceFlags(c, &o.slicing)
 	o.add(c)
 	return c
 }
@@ -81,7 +85,7 @@ func (o *compareOptions) run(c *cobra.Command, paths, names []string) error {
 	for i := range runs {
 		runs[i] = view.Run{Name: "AB"[i : i+1], Snapshot: monitor.NewSnapshot(o.storeOptions())}
 		reads.Go(func() error {
-			return readFiles(c.Context(), files[i], o.families(append(o.needed(), view.Steps, view.Cost)), o.events(), runs[i].Apply)
+			return readFiles(c.Context(), files[i], &o.slicing, o.families(append(o.needed(), view.Steps, view.Cost)), o.events(), runs[i].Apply)
 		})
 	}
 	if err := reads.Wait(); err != nil {

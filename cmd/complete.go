@@ -18,6 +18,9 @@ func complete(c *cobra.Command, flag string, values func(args []string) []string
 	})
 }
 
+// nothing is for a flag whose value is no file, and cannot be guessed.
+func nothing([]string) []string { return nil }
+
 func matching(values []string, typed string) (matches []string) {
 	before := typed[:strings.LastIndex(typed, ",")+1]
 	for _, value := range values {

@@ -3,7 +3,9 @@ package cmd
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -21,6 +23,7 @@ type doctorOptions struct {
 	sources  sourceFlags
 	output   outputFlags
 	patience time.Duration
+	saves    bool
 }
 
 func newDoctor(g *globals) *cobra.Command {
@@ -28,8 +31,8 @@ func newDoctor(g *globals) *cobra.Command {
 	c := &cobra.Command{
 		Use:   "doctor",
 		Short: "Try each source and right for real, and print the fix for what fails.",
-		Long:  "It exits 1 if sync latency cannot be measured.",
-		Example: `  kubectl kcp-metrics doctor --service-context prod
+		Long:  "It exits 1 if sync latency cannot be measured. With --save, later commands for this kcp need none of these flags.",
+		Example: `  kubectl kcp-metrics doctor --service-context prod --save
   kubectl kcp-metrics doctor --export root:provider:example.com`,
 		Args: takes(0, 0),
 		RunE: func(c *cobra.Command, _ []string) error {
@@ -37,14 +40,38 @@ func newDoctor(g *globals) *cobra.Command {
 				return err
 			}
 			o.sources.noteUnused(c, event.Areas(), true)
-			return o.run(c.Context())
+			return o.keep(c, o.run(c.Context()))
 		},
 	}
 	o.sources.addClusterFlags(c)
+	c.Flags().BoolVar(&o.saves, "save", false, "keep these flags as the defaults for this kcp, if they work; with --no-saved, in place of all that were kept")
 	o.output.add(c)
 	c.Flags().DurationVar(&o.patience, "for", time.Minute, "the longest to wait for answers")
 	c.Flags().Lookup("interval").Hidden = true
 	return c
+}
+
+// keep saves the flags if that is asked for, and tells which are saved. failure is why they do not work, or nil.
+func (o *doctorOptions) keep(c *cobra.Command, failure error) error {
+	text := o.sources.savedInUse
+	onlyForgets := o.sources.ignoresSaved && !slices.ContainsFunc(clusterFlags, c.Flags().Changed)
+	switch {
+	case !o.saves && failure != nil, !o.saves && text == "":
+		return failure
+	case !o.saves:
+	case failure != nil && !onlyForgets:
+		return fmt.Errorf("%w; nothing was saved", failure)
+	case o.sources.server() == "":
+		return errors.New("flags are saved for a kcp, and no context names one; give it with --context")
+	default:
+		var err error
+		text, err = o.sources.save(c)
+		if err != nil {
+			return err
+		}
+	}
+	o.sources.note("%s", text)
+	return failure
 }
 
 func (o *doctorOptions) run(ctx context.Context) error {
@@ -61,7 +88,14 @@ func (o *doctorOptions) run(ctx context.Context) error {
 }
 
 func (o *doctorOptions) print(s *monitor.Snapshot) error {
-	table, advice := doctor.Table(s.Sources()), doctor.Advice(s)
+	sources := s.Sources()
+	if o.output.printer.Output == "table" {
+		sources = doctor.InUse(s)
+	}
+	table, advice := doctor.Table(sources), doctor.Advice(s)
+	if unused := len(s.Sources()) - len(sources); unused > 0 {
+		advice = slices.Insert(advice, 0, fmt.Sprintf("# -o wide also lists %d optional sources that are not installed.", unused))
+	}
 	if !o.output.forPeople() {
 		table.Notes, advice = advice, nil
 	}

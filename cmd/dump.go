@@ -24,6 +24,8 @@ type dumpOptions struct {
 	timed bool
 	// stopsIfIdle ends the run after idleLook, if nothing has changed by then.
 	stopsIfIdle bool
+	// series is nil without --every.
+	series *timeSeries
 }
 
 // idleLook is long enough for two scrapes, and for a conclusion whose grace began at the start.
@@ -38,6 +40,7 @@ func newDump(g *globals) *cobra.Command {
 		Example: `  kubectl kcp-metrics dump --service-context prod --for 30s
   kubectl kcp-metrics dump sync --by op -o json --from run.kcpm
   kubectl kcp-metrics dump --service-context prod --fail-if 'down_p99>2s'
+  kubectl kcp-metrics dump sync --from run.kcpm --since 2m --until 5m --every 10s -o csv
   kubectl logs deploy/kcp-syncer-east | kubectl kcp-metrics dump --from -
   kubectl kcp-metrics dump --from audit.log --by user`,
 		Args:              cobra.ArbitraryArgs,
@@ -46,11 +49,14 @@ func newDump(g *globals) *cobra.Command {
 			if err := o.complete(c, args); err != nil {
 				return err
 			}
-			return o.run(c.Context())
+			return o.series.unlessReaderLeft(o.run(c.Context()))
 		},
 	}
 	o.sources.addClusterFlags(c)
 	o.sources.addFileFlags(c)
+	addSliceFlags(c, &o.sources.slicing)
+	c.Flags().DurationVar(&o.sources.slicing.Every, "every", 0, "print one result for each `DURATION`; on a cluster, until --for or Ctrl-C")
+	c.Flags().Lookup("every").DefValue = ""
 	c.Flags().DurationVar(&o.length, "for", 10*time.Second, "how long to observe; 0 takes one look, as views of state alone do")
 	o.add(c)
 	c.AddCommand(newRaw(g))
@@ -73,11 +79,11 @@ func (o *dumpOptions) complete(c *cobra.Command, args []string) error {
 	if err := o.reporter.complete(c, args, usual...); err != nil {
 		return err
 	}
-	if err := o.completeGates(false); err != nil {
+	o.timed = c.Flags().Changed("for")
+	if err := cmp.Or(o.completeEvery(c, len(args) > 0), o.completeGates(false)); err != nil {
 		return err
 	}
-	o.timed = c.Flags().Changed("for")
-	if !o.timed && !slices.ContainsFunc(o.needed(), func(v *view.View) bool { return !v.State }) {
+	if !o.timed && o.series == nil && !slices.ContainsFunc(o.needed(), func(v *view.View) bool { return !v.State }) {
 		o.length = 0
 	}
 	o.sources.noteUnused(c, o.areas(o.needed()), o.length == 0)
@@ -103,12 +109,19 @@ func (o *dumpOptions) read(ctx context.Context, m *monitor.Monitor) error {
 		return err
 	}
 	defer stop()
-	if err := readFiles(ctx, files, o.scrapedFamilies(), append(o.sources.events(), o.events()...), m.Emit); err != nil {
+	o.sources.slicing.Report = func() (err error) {
+		m.Read(func(s *monitor.Snapshot) { err = o.series.reportSlice(s) })
+		return err
+	}
+	if err := readFiles(ctx, files, &o.sources.slicing, o.scrapedFamilies(), append(o.sources.events(), o.events()...), m.Emit); err != nil {
 		return err
 	}
 	var interrupted error
 	if o.timed && o.length > 0 {
 		interrupted = cutShort(ctx, func(e event.Event) { m.Emit(time.Time{}, e) })
+	}
+	if o.series != nil {
+		return cmp.Or(o.series.reportLastSlice(m), interrupted)
 	}
 	return cmp.Or(o.report(m), interrupted)
 }
@@ -120,6 +133,9 @@ func (o *dumpOptions) observe(ctx context.Context, m *monitor.Monitor) error {
 		return err
 	}
 	r.showProgress(o.ErrOut, o.length)
+	if o.series != nil {
+		return o.observeEvery(r)
+	}
 	finished := false
 	if o.length == 0 {
 		err = r.look()

@@ -77,10 +77,10 @@ func (s *sourceFlags) events() []event.Event {
 }
 
 // readFiles emits some events and then those of the files, and closes them.
-func readFiles(ctx context.Context, files input.Files, families func(string) bool, first []event.Event, sink event.Sink) error {
+func readFiles(ctx context.Context, files input.Files, slicing *input.Slicing, families func(string) bool, first []event.Event, sink event.Sink) error {
 	defer files.Close()
 	for _, e := range first {
 		sink(time.Time{}, e)
 	}
-	return files.Read(ctx, families, sink)
+	return slicing.Read(ctx, files, families, sink)
 }

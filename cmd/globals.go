@@ -3,6 +3,7 @@ package cmd
 import (
 	"flag"
 	"fmt"
+	"io"
 	"log/slog"
 	"os"
 	"slices"
@@ -34,7 +35,7 @@ type globals struct {
 func newGlobals(root *cobra.Command, streams genericiooptions.IOStreams) *globals {
 	g := &globals{IOStreams: streams, kubectl: genericclioptions.NewConfigFlags(true), kubectlFlags: pflag.NewFlagSet("kubectl", pflag.ContinueOnError)}
 	g.kubectl.AddFlags(g.kubectlFlags)
-	g.kubectlFlags.IntVarP(&g.verbosity, "v", "v", 0, "Log level: 4 logs why each watched change was opened, landed, dropped or left untimed; 6 also logs each request")
+	g.kubectlFlags.IntVarP(&g.verbosity, "v", "v", 0, "Log level: 4 logs why each watched change was opened, and how it ended; 6 also logs each request")
 	g.kubectlUsage = g.kubectlFlags.FlagUsagesWrapped(100)
 	g.kubectlFlags.VisitAll(func(f *pflag.Flag) { f.Hidden = f.Name != "context" && f.Name != "kubeconfig" && f.Name != "namespace" })
 	root.PersistentFlags().AddFlagSet(g.kubectlFlags)
@@ -89,6 +90,14 @@ func (g *globals) noteUnusedKubectlFlags(used ...string) {
 			g.note("--%s has no effect, as no cluster is read", f.Name)
 		}
 	})
+}
+
+// terminalWidth returns the columns of a stream's terminal, or 0 if it has none.
+func terminalWidth(stream io.Writer) (columns int) {
+	if file, ok := stream.(*os.File); ok {
+		columns, _, _ = term.GetSize(int(file.Fd()))
+	}
+	return max(0, columns)
 }
 
 // isTerminal takes any of the three standard streams.

@@ -17,6 +17,8 @@ import (
 type outputFlags struct {
 	*globals
 	printer format.Printer
+	// columnNotes tell of the columns of the tables that were just printed.
+	columnNotes []string
 }
 
 func (o *outputFlags) add(c *cobra.Command) {
@@ -32,7 +34,24 @@ func (o *outputFlags) complete() error {
 	case o.printer.NoHeaders && !o.forPeople() && o.printer.Output != "csv":
 		return fmt.Errorf("--no-headers has no effect on -o %s; it is for table, wide and csv", o.printer.Output)
 	}
+	o.printer.Width, o.printer.Printed = max(usualWidth, terminalWidth(o.Out)), o.noteColumns
 	return nil
+}
+
+// usualWidth is what a table fits into, unless it goes to a wider terminal.
+const usualWidth = 80
+
+func (o *outputFlags) noteColumns(t *format.Table, shown, hidden []int) {
+	if terms := t.Legend(shown); len(terms) > 0 && isTerminal(o.Out) {
+		o.columnNotes = append(o.columnNotes, strings.Join(terms, "; "))
+	}
+	var headers []string
+	for _, c := range hidden {
+		headers = append(headers, t.Columns[c].Header())
+	}
+	if len(headers) > 0 {
+		o.columnNotes = append(o.columnNotes, fmt.Sprintf("-o wide adds %s to %s", strings.Join(headers, ", "), t.View))
+	}
 }
 
 // forPeople reports whether stdout is read by a person, and not by a program.
@@ -50,15 +69,24 @@ func (o *outputFlags) print(report format.Report) error {
 }
 
 func (o *outputFlags) printNotes(report format.Report) {
-	said := map[string]bool{}
-	for _, table := range report.Tables {
-		for _, note := range table.Notes {
-			if !said[note] {
-				said[note] = true
-				o.note("%s", note)
-			}
-		}
+	for _, note := range o.takeNotes(report) {
+		o.note("%s", note)
 	}
+}
+
+// takeNotes returns the notes of a report that was just printed, each once.
+func (o *outputFlags) takeNotes(report format.Report) []string {
+	var notes []string
+	for _, table := range report.Tables {
+		notes = append(notes, table.Notes...)
+	}
+	notes, o.columnNotes = append(notes, o.columnNotes...), nil
+	said := map[string]bool{}
+	return slices.DeleteFunc(notes, func(note string) bool {
+		isRepeat := said[note]
+		said[note] = true
+		return isRepeat
+	})
 }
 
 // written explains a failure to write the output. A reader that leaves early, as head does, is normal.

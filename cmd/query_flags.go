@@ -35,6 +35,7 @@ func (q *queryFlags) addRowFlags(c *cobra.Command) {
 	f.StringSliceVar(&q.query.By, "by", nil, "group by these naming `COLUMNS`; sync has workspace, op, resource and service")
 	f.StringVar(&q.query.Workspace, "workspace", "", "keep the workspace at `PATH` and those below it")
 	f.StringVar(&q.sortBy, "sort-by", "", "order the rows by a `COLUMN`, the largest number first")
+	q.completePath(c, "workspace")
 	complete(c, "by", groupingNames)
 	complete(c, "sort-by", columnNames)
 }

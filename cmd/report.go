@@ -106,29 +106,33 @@ func (r *reporter) report(m *monitor.Monitor) (err error) {
 		if err != nil {
 			return
 		}
-		r.query.Pack = true
-		report := format.Report{Title: "kcp sync report", Start: s.Start, End: s.Now, Labels: s.Labels}
-		if r.views[0].For(s, r.query.By).IsAudit() {
-			report.Title = "API request report"
-		}
-		for _, v := range r.views {
-			report.Tables = append(report.Tables, r.table(v, s))
-		}
-		if slices.Contains(r.views, view.Steps) {
-			report.Verdict = view.BenchVerdict(s)
-		}
-		if r.hasVerdict() && report.Verdict.Text == "" {
-			report.Verdict = view.Verdict(s, r.query)
-		}
-		if r.output.printer.Output == "html" {
-			report.Charts = view.Charts(view.Run{Snapshot: s})
-		}
 		if r.print == nil {
 			r.print = r.output.print
 		}
-		err = cmp.Or(r.print(report), r.checkGates(nil, s))
+		err = cmp.Or(r.print(r.reportOf(s)), r.checkGates(nil, s))
 	})
 	return err
+}
+
+func (r *reporter) reportOf(s *monitor.Snapshot) format.Report {
+	r.query.Pack = true
+	report := format.Report{Title: "kcp sync report", Start: s.Start, End: s.Now, Labels: s.Labels}
+	if r.views[0].For(s, r.query.By).IsAudit() {
+		report.Title = "API request report"
+	}
+	for _, v := range r.views {
+		report.Tables = append(report.Tables, r.table(v, s))
+	}
+	if slices.Contains(r.views, view.Steps) {
+		report.Verdict = view.BenchVerdict(s)
+	}
+	if r.hasVerdict() && report.Verdict.Text == "" {
+		report.Verdict = view.Verdict(s, r.query)
+	}
+	if r.output.printer.Output == "html" {
+		report.Charts = view.Charts(view.Run{Snapshot: s})
+	}
+	return report
 }
 
 // mostFailures is how many of the rows that broke a gate are named.
@@ -144,16 +148,25 @@ func (r *reporter) checkGates(a, b *monitor.Snapshot) error {
 			before = new(g.View.Table(a, r.query))
 		}
 		failures := g.Failures(before, &after)
-		if len(failures) > mostFailures {
-			failures = append(failures[:mostFailures], fmt.Sprintf("and %d more", len(failures)-mostFailures))
-		}
-		for _, failure := range failures {
-			fmt.Fprintf(r.ErrOut, "failed %s: %s\n", g.Text, format.Clean(failure))
-		}
+		r.printFailures(g.Text, failures)
 		if len(failures) > 0 {
 			failed = append(failed, g.Text)
 		}
 	}
+	return gatesFailed(failed)
+}
+
+func (r *reporter) printFailures(title string, failures []string) {
+	if len(failures) > mostFailures {
+		failures = append(failures[:mostFailures], fmt.Sprintf("and %d more", len(failures)-mostFailures))
+	}
+	for _, failure := range failures {
+		fmt.Fprintf(r.ErrOut, "failed %s: %s\n", title, format.Clean(failure))
+	}
+}
+
+// gatesFailed returns the error for some gates that have failed, or nil for none.
+func gatesFailed(failed []string) error {
 	if len(failed) > 0 {
 		return exitCodeError{fmt.Errorf("gate failed: %s", strings.Join(failed, ", ")), exitGate}
 	}

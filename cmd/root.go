@@ -42,6 +42,9 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams)
 	if exit, ok := errors.AsType[exitCodeError](err); ok {
 		return exit.code
 	}
+	if inUse := ran.Annotations[savedAnnotation]; inUse != "" { // the error may be about one
+		fmt.Fprintln(streams.ErrOut, "note:", format.Clean(inUse))
+	}
 	return exitError
 }
 

@@ -55,6 +55,7 @@ func newServe(g *globals) *cobra.Command {
 	c.Flags().StringArrayVar(&o.from, "from", nil, "with `-`, follow an audit log on stdin in place of the clusters")
 	c.Flags().StringVar(&o.address, "listen", "127.0.0.1:9477", "the `ADDRESS` to listen on")
 	c.Flags().StringVar(&o.workspace, "workspace", "", "keep the workspace at `PATH` and those below it")
+	o.completePath(c, "workspace")
 	c.Flags().Lookup("target").Hidden, c.Flags().Lookup("interval").Hidden = true, true
 	return c
 }
@@ -106,7 +107,7 @@ func (o *serveOptions) followAuditLog(ctx context.Context, sink event.Sink) erro
 		files.Close()
 		return errors.New("stdin gave no audit log, which is all that serve reads from a pipe: " + view.HowToAudit)
 	}
-	return cmp.Or(readFiles(ctx, files, nil, nil, sink), errors.New("the pipe with the audit log has closed, so there is nothing more to export; follow the log with tail -F"))
+	return cmp.Or(readFiles(ctx, files, &o.slicing, nil, nil, sink), errors.New("the pipe with the audit log has closed, so there is nothing more to export; follow the log with tail -F"))
 }
 
 // serve answers scrapes until ctx ends.

@@ -24,6 +24,10 @@ type sourceFlags struct {
 	exports, targets []string
 	from             []string
 	demo             bool
+	slicing          input.Slicing
+	ignoresSaved     bool
+	// savedInUse is a sentence that names the saved flags which are used, or empty if none is.
+	savedInUse string
 	// opened holds the files from when usualViews opens them until openFiles hands them over.
 	opened input.Files
 }
@@ -39,7 +43,9 @@ func (s *sourceFlags) addClusterFlags(c *cobra.Command) {
 	f.StringToStringVar(&s.clusters.ShardContexts, "shard-context", nil, "a shard's own context, as `SHARD=NAME`; repeatable")
 	f.StringArrayVar(&s.clusters.TrustedHosts, "trust-host", nil, "one more `HOST` that may get kcp's credentials; repeatable")
 	f.DurationVar(&s.clusters.Interval, "interval", 5*time.Second, "the time between scrapes")
+	f.BoolVar(&s.ignoresSaved, "no-saved", false, "leave out the flags that doctor --save has kept")
 	f.Lookup("shard-context").DefValue = ""
+	s.completePath(c, "export")
 	complete(c, "service-context", s.contexts)
 	complete(c, "host-context", s.contexts)
 }
@@ -56,7 +62,12 @@ func (s *sourceFlags) complete(c *cobra.Command) error {
 	if s.offline() {
 		return s.completeFiles(c)
 	}
+	if err := s.applySaved(c); err != nil {
+		return err
+	}
 	switch {
+	case s.slicing.Since.IsSet() || s.slicing.Until.IsSet():
+		return errLiveSlice
 	case s.clusters.Interval < 100*time.Millisecond:
 		return errors.New("--interval is below 100ms, and each scrape costs kcp about that much CPU; raise it")
 	case len(s.clusters.ServiceContexts) > match.MostServices:
@@ -89,7 +100,7 @@ func (s *sourceFlags) complete(c *cobra.Command) error {
 }
 
 func (s *sourceFlags) completeFiles(c *cobra.Command) error {
-	for _, name := range []string{"service-context", "export", "target", "agent-log", "host-context", "shard-context", "trust-host", "interval"} {
+	for _, name := range append([]string{"no-saved"}, clusterFlags...) {
 		if c.Flags().Changed(name) {
 			return fmt.Errorf("--%s is for a cluster, and --from and --demo read none; leave one out", name)
 		}
@@ -105,10 +116,10 @@ func (s *sourceFlags) completeFiles(c *cobra.Command) error {
 func (s *sourceFlags) noteUnused(c *cobra.Command, areas []event.Area, scrapesOnce bool) {
 	watches := slices.Contains(areas, event.AreaSync)
 	scrapes := len(s.targets) > 0 || slices.ContainsFunc(areas, func(a event.Area) bool { return !a.Watched() && a != event.AreaPods })
-	if len(s.exports) > 0 && !slices.ContainsFunc(areas, event.Area.Watched) {
+	if c.Flags().Changed("export") && !slices.ContainsFunc(areas, event.Area.Watched) {
 		s.note("--export has no effect, as no view of sync is asked for")
 	}
-	if s.clusters.AgentLog != "" && !watches {
+	if c.Flags().Changed("agent-log") && !watches {
 		s.note("--agent-log has no effect, as no view of sync is asked for")
 	}
 	if c.Flags().Changed("interval") && (scrapesOnce || !scrapes) {

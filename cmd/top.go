@@ -57,6 +57,7 @@ func newTop(g *globals) *cobra.Command {
 	}
 	o.sources.addClusterFlags(c)
 	o.sources.addFileFlags(c)
+	addSliceFlags(c, &o.sources.slicing)
 	c.Flags().DurationVar(&o.window, "window", 5*time.Minute, "how far back to look; 0 is the whole run")
 	c.Flags().StringVar(&o.record, "record", "", "also save the run to `FILE`")
 	c.Flags().BoolVar(&o.force, "force", false, "overwrite that file")
@@ -126,6 +127,7 @@ func (o *topOptions) watch(ctx context.Context) (err error) {
 			clusters.Demand.Widen()
 		}
 	}
+	screen.SavedFlags = o.sources.savedInUse
 	screen.Explain = r.explainer(log)
 	screen.Background = func(ctx context.Context) error { return r.awaitReady(ctx, longestLook) }
 	return cmp.Or(tui.Run(r.ctx, screen), r.stop(false))
@@ -183,13 +185,13 @@ func (o *topOptions) replay(c *cobra.Command, args []string) error {
 		if files.HaveOnlyRequests() && screen.View == view.Sync {
 			events = append(events, event.Note{Area: event.AreaSync, Key: "audit log", Text: "this is an audit log, whose requests are in the api view"})
 		}
-		return readFiles(ctx, files, nil, events, sink)
+		return readFiles(ctx, files, &o.sources.slicing, nil, events, sink)
 	}
 	m := screen.Monitor
 	screen.Background = func(ctx context.Context) error { return read(ctx, m.Emit) }
 	if paced {
-		screen.Player = (&recording.Player{})
-		if o.sources.demo {
+		screen.Player = &recording.Player{SkipsToSlice: o.sources.slicing.Since.IsSet()}
+		if o.sources.demo && !o.sources.slicing.IsSet() {
 			screen.Player.Lead = demo.Lead
 		}
 		screen.Background = func(ctx context.Context) error { return screen.Player.Play(ctx, m.Emit, m.Reset, read) }

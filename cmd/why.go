@@ -23,7 +23,7 @@ func newWhy(g *globals) *cobra.Command {
   kubectl kcp-metrics why workspace/root:acme:web
   kubectl kcp-metrics why widget blue --service-context prod --agent-log agent.log -o json`,
 		Args:              takes(0, 2),
-		ValidArgsFunction: cobra.NoFileCompletions,
+		ValidArgsFunction: g.completeObject,
 		RunE: func(c *cobra.Command, args []string) error {
 			if len(args) == 0 {
 				return o.findings(c)
@@ -33,6 +33,7 @@ func newWhy(g *globals) *cobra.Command {
 	}
 	o.sources.addClusterFlags(c)
 	o.sources.addFileFlags(c)
+	addSliceFlags(c, &o.sources.slicing)
 	c.Flags().DurationVar(&o.length, "for", 10*time.Second, "without an object: how long to observe; 0 takes one look")
 	o.add(c)
 	return c

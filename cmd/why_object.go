@@ -5,13 +5,11 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"os"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/live"
@@ -52,7 +50,7 @@ func (o *whyOptions) explain(c *cobra.Command, args []string) error {
 
 func (o *whyOptions) completeObject(c *cobra.Command, args []string) (q lookup.Query, err error) {
 	for _, name := range []string{
-		"for", "by", "sort-by", "match", "all-namespaces", "latency-metric", "workspace-label", "no-headers", "fail-if", "target", "interval",
+		"for", "by", "sort-by", "match", "all-namespaces", "latency-metric", "workspace-label", "no-headers", "fail-if", "target", "interval", "since",
 	} {
 		if c.Flags().Changed(name) {
 			return q, fmt.Errorf("--%s has no effect on one object; leave out the flag or the object", name)
@@ -155,7 +153,7 @@ func (o *whyOptions) recall(ctx context.Context, query lookup.Query) (story.Stor
 		return story.Story{}, err
 	}
 	snapshot := monitor.NewSnapshot(latency.Options{})
-	if err := readFiles(ctx, files, o.families([]*view.View{view.Findings}), o.sources.events(), snapshot.Apply); err != nil {
+	if err := readFiles(ctx, files, &o.sources.slicing, o.families([]*view.View{view.Findings}), o.sources.events(), snapshot.Apply); err != nil {
 		return story.Story{}, err
 	}
 	if ref, isKCPObject := query.AsKCPObject(); isKCPObject {
@@ -174,10 +172,8 @@ func (o *whyOptions) printStory(s story.Story) error {
 		return written(err)
 	}
 	width := math.MaxInt32 // in a pipe, a fact stays on one line
-	if file, ok := o.Out.(*os.File); ok {
-		if columns, _, err := term.GetSize(int(file.Fd())); err == nil && columns > 0 {
-			width = min(columns, storyWidth)
-		}
+	if columns := terminalWidth(o.Out); columns > 0 {
+		width = min(columns, storyWidth)
 	}
 	_, err := fmt.Fprintln(o.Out, s.Text(width, func(title string) string { return title }))
 	return written(err)

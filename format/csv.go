@@ -3,16 +3,18 @@ package format
 import (
 	"bufio"
 	"encoding/csv"
+	"slices"
 	"strconv"
 	"strings"
 )
 
-func (p Printer) csv(w *bufio.Writer, t *Table) {
+// csv writes a table, after some columns that have the same value in every row.
+func (p Printer) csv(w *bufio.Writer, t *Table, firstKeys, firstValues []string) {
 	out := csv.NewWriter(w)
 	defer out.Flush()
 	// The marks of lower bounds come last, and do not depend on the rows, so that every run has the same header.
 	var marked []int
-	record := t.keys()
+	record := slices.Concat(firstKeys, t.keys())
 	for i, c := range t.Columns {
 		if c.mayBeLowerBound() {
 			marked, record = append(marked, i), append(record, c.lowerBoundKey())
@@ -22,7 +24,7 @@ func (p Printer) csv(w *bufio.Writer, t *Table) {
 		_ = out.Write(record) // w keeps the error
 	}
 	for _, row := range t.All() {
-		record = record[:0]
+		record = append(record[:0], firstValues...)
 		for _, v := range row {
 			record = append(record, csvCell(v))
 		}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"strconv"
 	"strings"
 	"testing"
 	"unicode"
@@ -56,14 +57,14 @@ func printed(t *testing.T, p format.Printer, table format.Table) string {
 }
 
 func TestOutputs(t *testing.T) {
-	for p, want := range map[format.Printer]string{
+	for p, want := range map[*format.Printer]string{
 		{Output: "table"}:                 "NAME     P99\n日本   250ms\nnone       -\nTOTAL  250ms\n",
 		{Output: "wide", NoHeaders: true}: "日本  250ms  1\nnone      -  0\n",
 		{Output: "csv"}:                   "name,p99_seconds,extra\n日本,0.25,1\nnone,,0\n",
 		{Output: "markdown"}:              "### v\n\n| NAME | P99 |\n|---|--:|\n| 日本 | 250ms |\n| none | - |\n| TOTAL | 250ms |\n",
 	} {
-		if got := printed(t, p, sample()); got != want {
-			t.Errorf("%v gives\n%s\nwant\n%s", p, got, want)
+		if got := printed(t, *p, sample()); got != want {
+			t.Errorf("%s gives\n%s\nwant\n%s", p.Output, got, want)
 		}
 	}
 }
@@ -180,6 +181,28 @@ func TestDirectionControlsAreNeverRaw(t *testing.T) {
 		err := format.Printer{Output: output}.Print(&out, report)
 		if err != nil || strings.ContainsAny(out.String(), strings.Trim(text, "ab")) || !strings.Contains(out.String(), "u202e") {
 			t.Errorf("%s has a raw control, or has lost it: %v", output, err)
+		}
+	}
+}
+
+func TestATableFitsItsWidthOrSaysWhatItHides(t *testing.T) {
+	random := rand.New(rand.NewPCG(80, 24))
+	shows := []format.Visibility{format.IfAny, format.IfTrouble, format.Minor, format.IfNonZero}
+	for range 300 {
+		name, width := strings.Repeat("n", 1+random.IntN(30)), 60+random.IntN(60)
+		table := format.Table{Columns: []format.Column{{Name: "name", Naming: true}, {Name: "always", Unit: format.Count}}, Rows: []format.Row{{format.Str(name), format.Num(1)}}}
+		for i := range random.IntN(20) {
+			table.Columns = append(table.Columns, format.Column{Name: strings.Repeat(string(rune('a'+i)), 1+random.IntN(12)), Unit: format.Count, Show: shows[random.IntN(len(shows))]})
+			table.Rows[0] = append(table.Rows[0], format.Num(1+random.IntN(9999)))
+		}
+		header, row, _ := strings.Cut(printed(t, format.Printer{Output: "table", Width: width}, table), "\n")
+		hidden := len(table.Columns) - len(strings.Fields(row))
+		isMarked := strings.HasSuffix(header, " +"+strconv.Itoa(hidden))
+		if len(header) > width || len(row)-1 > width || isMarked != (hidden > 0) || !strings.HasPrefix(row, name) || !strings.Contains(header, "ALWAYS") {
+			t.Fatalf("in %d cells, %d columns give\n%s\n%s", width, len(table.Columns), header, row)
+		}
+		if forScripts := printed(t, format.Printer{Output: "table", Width: width, NoHeaders: true}, table); len(strings.Fields(forScripts)) != len(table.Columns) {
+			t.Fatalf("without headers, nothing would tell that columns are missing from %s", forScripts)
 		}
 	}
 }

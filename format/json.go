@@ -45,7 +45,7 @@ func jsonTime(t time.Time) string {
 	if t.IsZero() {
 		return "null"
 	}
-	return quoted(t.UTC().Format(time.RFC3339Nano))
+	return quoted(exactTime(t))
 }
 
 // fields yields a row's keys and values as JSON and YAML both spell them.
@@ -82,26 +82,27 @@ func unless(omit bool, s string) string {
 	return s
 }
 
-func writeJSON(w *bufio.Writer, r Report) {
+// writeJSON writes newline before each table, note and row.
+func writeJSON(w *bufio.Writer, r Report, newline string) {
 	fmt.Fprintf(w, `{"start": %s, "end": %s, "labels": %s, "tables": [`, jsonTime(r.Start), jsonTime(r.End), labelObject(r.Labels))
 	for i, t := range r.Tables {
-		fmt.Fprintf(w, "%s\n {\"view\": %s, \"notes\": [", unless(i == 0, ","), quoted(t.View))
+		fmt.Fprintf(w, "%s%s {\"view\": %s, \"notes\": [", unless(i == 0, ","), newline, quoted(t.View))
 		for j, note := range t.Notes {
-			w.WriteString(unless(j == 0, ",") + "\n  " + quoted(note))
+			writeAll(w, unless(j == 0, ","), newline, "  ", quoted(note))
 		}
-		t.jsonRows(w, "rows", t.All())
-		t.jsonRows(w, "totals", slices.All(t.Totals))
+		t.jsonRows(w, "rows", t.All(), newline)
+		t.jsonRows(w, "totals", slices.All(t.Totals), newline)
 		w.WriteString("]}")
 	}
 	w.WriteString("]}\n")
 }
 
 // jsonRows closes the list before it, and leaves its own open.
-func (t *Table) jsonRows(w *bufio.Writer, name string, rows iter.Seq2[int, Row]) {
+func (t *Table) jsonRows(w *bufio.Writer, name string, rows iter.Seq2[int, Row], newline string) {
 	writeAll(w, `], "`, name, `": [`)
 	keys := t.keys()
 	for i, row := range rows {
-		writeAll(w, unless(i == 0, ","), "\n  ")
+		writeAll(w, unless(i == 0, ","), newline, "  ")
 		lead := `{"`
 		for key, value := range fields(t.Columns, keys, row) {
 			writeAll(w, lead, key, `": `, value)

@@ -16,6 +16,10 @@ func Outputs() []string {
 type Printer struct {
 	Output    string
 	NoHeaders bool
+	// Width, if not 0, is what -o table leaves minor columns out to fit.
+	Width int
+	// Printed, if set, is told which columns of each table of text were shown, and which were left out to fit.
+	Printed func(t *Table, shown, hidden []int)
 }
 
 // Print writes the report.
@@ -26,11 +30,11 @@ func (p Printer) Print(out io.Writer, r Report) error {
 	case "table", "wide":
 		p.each(w, r, p.text)
 	case "csv":
-		p.each(w, r, p.csv)
+		p.each(w, r, func(w *bufio.Writer, t *Table) { p.csv(w, t, nil, nil) })
 	case "markdown":
 		p.each(w, r, markdown)
 	case "json":
-		writeJSON(w, r)
+		writeJSON(w, r, "\n")
 	case "yaml":
 		writeYAML(w, r)
 	case "html":

@@ -17,7 +17,9 @@ type Column struct {
 	Help string
 	// Short replaces the header made from Name.
 	Short string
-	Show  Visibility
+	// Legend says in a few words what the header means, where a new user would not know.
+	Legend string
+	Show   Visibility
 	// Follows names the column whose values decide whether this one is shown, in place of its own.
 	Follows string
 	// Naming columns identify a row. Volatile ones do so only within one run.
@@ -41,6 +43,10 @@ type Column struct {
 	Needs string
 	// Values lists all that a column of text can hold, if that is a fixed set.
 	Values []string
+	// Words holds what a person is shown in place of some of them.
+	Words map[string]string
+	// IsMessage says that the column holds text of any length, which runs over a table's width.
+	IsMessage bool
 }
 
 // Visibility says when a column is shown to a person. Machine formats hold every column.

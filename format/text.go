@@ -2,6 +2,8 @@ package format
 
 import (
 	"bufio"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/charmbracelet/x/ansi"
@@ -31,6 +33,9 @@ func (t *Table) Display(row Row, columns []int) []string {
 	cells := make([]string, len(columns))
 	for i, c := range columns {
 		cells[i] = row[c].Display(t.Columns[c].Unit)
+		if word, replaced := t.Columns[c].Words[cells[i]]; replaced {
+			cells[i] = word
+		}
 	}
 	return cells
 }
@@ -63,32 +68,71 @@ func (t *Table) headers(columns []int) []string {
 }
 
 func (p Printer) text(w *bufio.Writer, t *Table) {
-	columns := t.Visible(p.Output == "wide")
-	// eachLine runs twice, as holding every cell's text would take more memory than the table does.
-	eachLine := func(take func(cells []string)) {
-		if !p.NoHeaders {
-			take(t.headers(columns))
+	visible := t.Visible(p.Output == "wide")
+	// The cells are formatted twice, as holding every cell's text would take more memory than the table does.
+	widths := make([]int, len(t.Columns))
+	p.eachLine(t, visible, func(cells []string) {
+		for i, cell := range cells {
+			widths[visible[i]] = max(widths[visible[i]], Width(cell))
 		}
-		for _, row := range t.All() {
-			take(t.Display(row, columns))
+	})
+	columns, gap := visible, 2
+	if p.Width > 0 && p.Output == "table" && !p.NoHeaders {
+		columns, gap = t.fitText(visible, widths, p.Width)
+	}
+	marker := unless(len(columns) == len(visible), " +"+strconv.Itoa(len(visible)-len(columns)))
+	p.eachLine(t, columns, func(cells []string) {
+		for i, cell := range cells {
+			cells[i] = Pad(cell, widths[columns[i]], t.Columns[columns[i]].Unit)
 		}
-		if !p.NoHeaders {
-			for _, footer := range t.Footers(columns) {
-				take(footer)
-			}
+		writeAll(w, strings.TrimRight(strings.Join(cells, "  "[:gap]), " "), marker, "\n")
+		marker = "" // it is for the header
+	})
+	if p.Printed != nil {
+		p.Printed(t, columns, slices.DeleteFunc(slices.Clone(visible), func(c int) bool { return slices.Contains(columns, c) }))
+	}
+}
+
+func (p Printer) eachLine(t *Table, columns []int, take func(cells []string)) {
+	if !p.NoHeaders {
+		take(t.headers(columns))
+	}
+	for _, row := range t.All() {
+		take(t.Display(row, columns))
+	}
+	if !p.NoHeaders {
+		for _, footer := range t.Footers(columns) {
+			take(footer)
 		}
 	}
-	widths := make([]int, len(columns))
-	eachLine(func(cells []string) {
-		for i, cell := range cells {
-			widths[i] = max(widths[i], Width(cell))
+}
+
+// markerWidth is the room for the count of hidden columns, as in " +12".
+const markerWidth = 4
+
+// fitText returns the columns to print in a width, and the gap between them.
+// Two blanks are easier to read, but one is better than to lose an important column.
+func (t *Table) fitText(visible, widths []int, width int) (columns []int, gap int) {
+	// Nothing is cut. So that numbers keep their room, messages run over the width, and so do names beyond half of it.
+	counted, leftForNames, priorities := slices.Clone(widths), width/2, t.Priorities()
+	for _, c := range visible {
+		if t.Columns[c].IsMessage {
+			counted[c] = 0
+		} else if t.Columns[c].Naming {
+			counted[c], priorities[c] = min(widths[c], leftForNames), Essential // without it, two rows could look alike
+			leftForNames -= counted[c]
 		}
-	})
-	eachLine(func(cells []string) {
-		for i, cell := range cells {
-			cells[i] = Pad(cell, widths[i], t.Columns[columns[i]].Unit)
+	}
+	isLostAndImportant := func(c int) bool { return priorities[c] == important && !slices.Contains(columns, c) }
+	for _, gap = range []int{2, 1} {
+		widthOf := func(c int) int { return counted[c] + gap }
+		columns = Fit(visible, priorities, width+gap, widthOf)
+		if len(columns) < len(visible) {
+			columns = Fit(visible, priorities, width+gap-markerWidth, widthOf)
 		}
-		w.WriteString(strings.TrimRight(strings.Join(cells, "  "), " "))
-		w.WriteByte('\n')
-	})
+		if !slices.ContainsFunc(visible, isLostAndImportant) {
+			break
+		}
+	}
+	return columns, gap
 }

@@ -36,6 +36,7 @@ var benchFlagCases = []flagCase{
 	{"bench workspaces", "--label=chosen", "must be formatted as key=value"},
 	{benches, "--views=misspelt", `no view "misspelt"`},
 	{benches, "--service-context=misspelt", `no context "misspelt"`},
+	{benches, "--no-saved=maybe", "invalid argument"},
 	{benches, "--host-context=misspelt", `no context "misspelt"`},
 	{benches, "--shard-context=root=misspelt", `no context "misspelt"`},
 	{benches, "--export=root:elsewhere:x", "/clusters/root:elsewhere/"},

@@ -71,12 +71,20 @@ func TestErrorsAreOneLineWithTheNextStep(t *testing.T) {
 
 func TestCompletion(t *testing.T) {
 	w := newWorld(t, 1, 1)
+	for _, name := range []string{"web", "shop", "wiki"} {
+		w.kcp.Put("/clusters/root:acme/apis/tenancy.kcp.io/v1alpha1/workspaces", standin.ReadyWorkspace("acme", name, name))
+	}
 	for line, want := range map[string]string{
-		"dump co": "components controllers cost", "top s": "sync stages summary steps", "dump -o y": "yaml", "dump --service-context s": "service1",
+		"top --workspace ro": "root:", "serve --workspace root:p": "root:provider", "bench sync --workspace root:acme:w": "root:acme:web root:acme:wiki",
+		"bench clean --workspace root:closed:": "", "why wo": "workspace/", "why workspace/root:acme:s": "workspace/root:acme:shop", "bench w": "workspaces",
+		"dump co": "components controllers cost", "top s": "sync summary stages steps", "dump -o y": "yaml", "dump --service-context s": "service1",
 		"dump --context r": "root", "dump sync --sort-by down_p": "down_p50 down_p99", "dump pods --by workspace,no": "workspace,node",
 	} {
-		got, _, _ := strings.Cut(w.Run(append([]string{"__complete"}, strings.Fields(line)...)...).Stdout, "\n:")
-		if got = strings.ReplaceAll(got, "\n", " "); got != want {
+		var offers []string
+		for offer := range strings.Lines(w.Run(append([]string{"__complete"}, strings.Fields(line)...)...).Stdout) {
+			offers = append(offers, strings.Fields(offer)[0]) // a description may follow
+		}
+		if got := strings.Join(offers[:len(offers)-1], " "); got != want {
 			t.Errorf("%s completes to %q, want %q", line, got, want)
 		}
 	}
@@ -97,6 +105,11 @@ func TestDoctor(t *testing.T) {
 	w := newWorld(t, 1, 1)
 	if healthy := w.Run("doctor", service1).Exits(0).Stdout; !strings.Contains(healthy, w.kcp.URL+"/metrics") || strings.Contains(healthy, "ClusterRole") {
 		t.Errorf("a healthy lab gives:\n%s", healthy)
+	}
+	for output, want := range map[string]bool{"table": false, "wide": true, "json": true} {
+		if got := w.Run("doctor", service1, "-o", output).Stdout; strings.Contains(got, "Karpenter") != want || strings.Contains(got, "Karmada") != want {
+			t.Errorf("without Karpenter and Karmada, -o %s gives:\n%s", output, got)
+		}
 	}
 	w.service.Refuse("/widgets", http.StatusForbidden)
 	result := w.Run("doctor", service1).Exits(1, "only in part")

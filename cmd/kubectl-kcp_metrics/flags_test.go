@@ -113,6 +113,17 @@ var flagCases = []flagCase{
 	{liveCommands + ",why", "--agent-log=testdata/misspelt.log", "--agent-log: "},
 	{"top,dump,why", "--agent-log=OLD --demo", "--agent-log is for a cluster"},
 
+	{"top,dump,why", "--since=1s", "--since and --until cut a file"},
+	{"top,dump,why", "--until=1s", "--since and --until cut a file"},
+	{"compare", "--since=9h", "is after the run's end"},
+	{"compare", "--until=0s", "is not after the run's start"},
+	{"why", "--since=1s --demo widget/a", "--since has no effect on one object"},
+	{"dump", "--every=1s", "--for 0 takes one look"},
+	{"dump", "--every=1s --demo -o=html", "leave out --every"},
+	{"top,dump,dump raw,why", "--no-saved --demo", "--no-saved is for a cluster"},
+	{"record,doctor,serve", "--no-saved --service-context=service2", "service2 was asked"},
+	{"doctor", "--save --service-context=service2", "saved --service-context for https://"},
+
 	{"top", "--window=7m", "window 7m"},
 	{"top", "--record=OLD", "exists; choose another name"},
 	{"top", "--force", "--force has no effect without --record"},

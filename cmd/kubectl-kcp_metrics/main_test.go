@@ -33,7 +33,7 @@ func plugin(t *testing.T) harness.Plugin {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return harness.Plugin{TB: t, Path: path, Env: []string{"BE_THE_PLUGIN=1", "GORACE=atexit_sleep_ms=0"}}
+	return harness.Plugin{TB: t, Path: path, Env: []string{"BE_THE_PLUGIN=1", "GORACE=atexit_sleep_ms=0"}}.WithHome(t.TempDir())
 }
 
 // world is a lab with the workspaces root:web and root:shop, and a plugin that knows it.

@@ -33,7 +33,7 @@ func TestARecordingWithNoPlannedEndIsWholeAfterASignal(t *testing.T) {
 	w := newWorld(t, 1, 1)
 	file := filepath.Join(t.TempDir(), "run.kcpm")
 	run := w.Start(nil, "record", file, service1)
-	harness.Await(t, func() string { return w.Run("dump", "sync", "--from", file).Stdout }, "root:web   idle")
+	harness.Await(t, func() string { return w.Run("dump", "sync", "--from", file).Stdout }, "root:web   no-changes")
 	run.Signal(syscall.SIGTERM)
 	run.Wait().Exits(0)
 	w.Run("dump", "--from", file, "--fail-if=pending>0").Exits(0)

@@ -71,7 +71,7 @@ func TestTop(t *testing.T) {
 			w := newWorld(t, 1, 1)
 			w.Dir = t.TempDir()
 			s := screen{w.Terminal(size[0], size[1], "top", service1, "--record=run.kcpm"), t}
-			s.press("", "context root", "window 5m", "kcp/root cpu 0.", "root:web", "idle", "no change has been seen yet")
+			s.press("", "context root", "window 5m", "kcp/root cpu 0.", "root:web", "no-changes", "no change has been seen yet", "4 summary", "DOWN: kcp to service cluster")
 			s.order("", "root:shop", "root:web")
 
 			w.kcp.Put(standin.Originals, widget("stuck-one").Original())
@@ -91,13 +91,13 @@ func TestTop(t *testing.T) {
 			s.press("t", "window 15m")
 			s.press("\x17", "SOURCE")
 			s.press("?", "Keys", "fold by parent")
-			s.press("q3\r", "kcp/root")
-			s.press("9", "metrics by family", "process_cpu_seconds_total", "go_memstats_alloc_bytes_total")
+			s.press("q8\r", "kcp/root")
+			s.press("0", "metrics by family", "process_cpu_seconds_total", "go_memstats_alloc_bytes_total")
 			s.press("/resident\r\r", "Series", "500Mi")
-			s.press("0", "cost by shard")
-			s.press("\t", "no pod is running")
+			s.press("\t", "cost by shard")
+			s.press("\t", "no pod is running") // steps is put aside, as this is no bench
 
-			s.press("2 ", "PAUSED")
+			s.press("3 ", "PAUSED")
 			w.service.Refuse("/widgets", http.StatusServiceUnavailable)
 			w.service.Break(standin.Reset)
 			s.press(" ", "STALE", "stuck-one", "unreachable", "answered 503")
@@ -135,6 +135,24 @@ func TestTopReplays(t *testing.T) {
 	}
 }
 
+func TestTopStartsAReplayAtSince(t *testing.T) {
+	t.Parallel()
+	s := screen{plugin(t).Terminal(80, 24, "top", "--demo", "--since=110s", "--until=111s"), t}
+	s.press("", "demo ended", "stalled") // sooner than the 110 s before it would take
+	s.Type("q")
+	s.ends(0)
+}
+
+func TestTopListsOnlyTheTabsThatAFileHasSomethingFor(t *testing.T) {
+	t.Parallel()
+	s := screen{plugin(t).Terminal(200, 24, "top", "--from", harness.WriteFile(t, "audit.log", harness.AuditLine(1, time.Now(), "root:a", "alice"))), t}
+	s.press("", "\n2 findings   7 api")
+	s.press("\t", "findings [")
+	s.press("\t", "api by workspace")
+	s.Type("q")
+	s.ends(0)
+}
+
 func TestTopAlignsWideCharacters(t *testing.T) {
 	t.Parallel()
 	file := recordingOf(t, "", map[string]time.Duration{"root:日本語": time.Second, "root:🚀": time.Second, "root:\x1b[2Jplain": time.Second}, 0)
@@ -168,7 +186,7 @@ func TestTopFollowsAPipe(t *testing.T) {
 	s.press("", "from stdin")
 	fmt.Fprint(out, harness.ReadFile(t, "testdata/pasted.log"))
 	s.press("", "qrajh011hwzuu9eg")
-	s.press("2", "cog-2")
+	s.press("3", "cog-2")
 	s.Type("q")
 	s.ends(0)
 }

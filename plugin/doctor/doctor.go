@@ -19,7 +19,7 @@ import (
 func Table(sources []*monitor.SourceHealth) format.Table {
 	table := format.Table{View: "doctor", Columns: []format.Column{
 		{Name: "area", Naming: true}, {Name: "source", Naming: true}, {Name: "state"}, {Name: "round_trip", Unit: format.Seconds, Show: format.IfAny},
-		{Name: "detail"}, {Name: "url", Show: format.Wide},
+		{Name: "detail", IsMessage: true}, {Name: "url", Show: format.Wide},
 	}}
 	for _, area := range event.Areas() {
 		for _, s := range sources {
@@ -42,6 +42,14 @@ func Table(sources []*monitor.SourceHealth) format.Table {
 		}
 	}
 	return table
+}
+
+// InUse returns the sources without those of programs that are not installed, and that nothing here needs, such as Karpenter.
+// An agent's pod, Lease and /metrics stay, as findings are the poorer without them.
+func InUse(s *monitor.Snapshot) []*monitor.SourceHealth {
+	return slices.DeleteFunc(s.Sources(), func(source *monitor.SourceHealth) bool {
+		return source.State == event.Absent && source.Optional && !source.OnlyExplains && source.Area != event.AreaMetrics && s.Answered(event.AreaSync)
+	})
 }
 
 // Verdict returns why sync latency cannot be measured, or nil.

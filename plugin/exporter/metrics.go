@@ -16,9 +16,9 @@ var labelNames = []string{"direction", "service", "workspace"}
 var conditionLabelNames = []string{"service", "state", "workspace"}
 
 var (
-	pending      = prometheus.NewDesc(event.ExportedPending, "Changes that have not landed.", labelNames, nil)
-	oldest       = prometheus.NewDesc(event.ExportedOldest, "Age of the oldest change that has not landed, or 0 if there is none.", labelNames, nil)
-	dropped      = prometheus.NewDesc(event.ExportedDropped, "Changes that could no longer land.", labelNames, nil)
+	pending      = prometheus.NewDesc(event.ExportedPending, "Changes that have not arrived.", labelNames, nil)
+	oldest       = prometheus.NewDesc(event.ExportedOldest, "Age of the oldest change that has not arrived, or 0 if there is none.", labelNames, nil)
+	dropped      = prometheus.NewDesc(event.ExportedDropped, "Changes that could no longer arrive.", labelNames, nil)
 	untimed      = prometheus.NewDesc(event.ExportedUntimed, "Changes that gave no sample.", []string{"direction", "reason", "service", "workspace"}, nil)
 	objects      = prometheus.NewDesc(event.ExportedObjects, "Objects that are failing, terminating, drifted or orphaned.", conditionLabelNames, nil)
 	oldestObject = prometheus.NewDesc("kcpmetrics_sync_oldest_object_seconds", "How long the first of those objects has been in its state.", conditionLabelNames, nil)

@@ -41,10 +41,16 @@ func cutWorkspace(server string) (base, workspace string) {
 	return server, ""
 }
 
-// Base returns a context's server without the workspace that its URL seems to end in.
+// WithoutWorkspace returns a server's URL without the workspace that it seems to end in.
+func WithoutWorkspace(server string) string {
+	base, _ := cutWorkspace(server)
+	return base
+}
+
+// Base is WithoutWorkspace for a context.
 func Base(c *kube.Cluster) kube.Endpoint {
 	base := c.Server.GrantedIn("")
-	base.URL, _ = cutWorkspace(base.URL)
+	base.URL = WithoutWorkspace(base.URL)
 	return base
 }
 

@@ -17,6 +17,8 @@ import (
 type Snapshot struct {
 	// Start is when the run began, and Now the latest time of any event.
 	Start, Now time.Time
+	// SliceStart is Start if the snapshot holds only a later slice of the run, and otherwise zero.
+	SliceStart time.Time
 	Labels     map[string]string
 	Sync       *latency.Store
 	Lifecycle  *lifecycle.Store
@@ -69,13 +71,17 @@ func NewSnapshot(options latency.Options) *Snapshot {
 func (s *Snapshot) Apply(at time.Time, e event.Event) {
 	s.Agents.apply(at, e, s.Sync)
 	// A change may have started before the run did, so only a Health event can move Start back.
-	if _, isHealth := e.(event.Health); !at.IsZero() && (s.Start.IsZero() || isHealth && at.Before(s.Start)) {
+	if _, isHealth := e.(event.Health); !at.IsZero() && (s.Start.IsZero() || isHealth && at.Before(s.Start) && s.SliceStart.IsZero()) {
 		s.Start = at
 	}
 	if at.After(s.Now) {
 		s.Now = at
 	}
 	switch e := e.(type) {
+	case event.SliceBegan:
+		s.beginSlice(at)
+	case event.SliceEnded:
+		s.endSlice(at)
 	case event.Label:
 		s.Labels[e.Key] = e.Value
 	case event.Histogram:

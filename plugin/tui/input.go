@@ -34,9 +34,9 @@ func (m *model) press(msg tea.KeyPressMsg) tea.Cmd {
 		m.showHelp()
 		m.page.GotoTop()
 	case key.Matches(msg, k.nextTab):
-		return m.switchTo(m.current + 1)
+		return m.switchTo(m.listedNeighbour(1))
 	case key.Matches(msg, k.previousTab):
-		return m.switchTo(m.current - 1)
+		return m.switchTo(m.listedNeighbour(-1))
 	case key.Matches(msg, k.tab):
 		return m.switchTo(strings.Index("1234567890", msg.String()))
 	case key.Matches(msg, k.window):

@@ -92,7 +92,7 @@ func (m *model) tab() *tab { return m.tabs[m.current] }
 func (m *model) Init() tea.Cmd { return m.switchTo(m.current) }
 
 func (m *model) switchTo(index int) tea.Cmd {
-	m.current, m.overlay = (index+len(m.tabs))%len(m.tabs), noOverlay
+	m.current, m.overlay = index, noOverlay
 	m.keys.enableFor(m.tab().view, m.Player != nil)
 	if m.Want != nil {
 		m.Want(m.tab().view)
@@ -116,7 +116,7 @@ func (m *model) refresh() tea.Cmd {
 		began := time.Now()
 		var table format.Table
 		m.Monitor.Read(func(s *monitor.Snapshot) {
-			result.status = statusOf(s, query)
+			result.status = statusOf(s, query, m.Want != nil)
 			result.view = t.view.For(s, askedBy)
 			query.By = t.groupingIn(result.view)
 			t.view = result.view

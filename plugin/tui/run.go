@@ -29,6 +29,8 @@ type Options struct {
 
 	// Input names the file that is read. It is empty for a live run.
 	Input string
+	// SavedFlags is a sentence that names the saved flags in use, or empty.
+	SavedFlags string
 	// Player controls a replay. It may be nil.
 	Player *recording.Player
 	// Want starts the sources of a view when its tab is opened. It may be nil.

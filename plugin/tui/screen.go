@@ -1,7 +1,6 @@
 package tui
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -27,7 +26,7 @@ func (m *model) render() string {
 	t := m.tab()
 	var body, foot []string
 	if m.overlay == noOverlay {
-		head = append(head, t.title(m.width)+m.staleMark())
+		head = append(head, t.title(m.width, m.staleMark()))
 		foot = m.noteLines()
 	}
 	if m.login != nil {
@@ -57,29 +56,6 @@ func (m *model) staleMark() string {
 		return bad.Render("  STALE")
 	}
 	return mark
-}
-
-// tabLine shows the tabs, from the first that leaves room for the current one.
-func (m *model) tabLine() string {
-	names := make([]string, len(m.tabs))
-	for i, t := range m.tabs {
-		number := ""
-		if i < 10 {
-			number = fmt.Sprintf("%d ", (i+1)%10)
-		}
-		names[i] = faint.Render(number) + t.view.Name
-		if i == m.current {
-			names[i] = accent.Reverse(true).Render(" " + number + t.view.Name + " ")
-		}
-	}
-	first := 0
-	for first < m.current && format.Width(strings.Join(names[first:m.current+1], "  ")) > m.width-4 {
-		first++
-	}
-	if first > 0 {
-		return "… " + strings.Join(names[first:], "  ")
-	}
-	return strings.Join(names, "  ")
 }
 
 // noteLines wraps the view's notes into the room that its rows leave, and at least two lines.
@@ -125,6 +101,9 @@ func (m *model) showHelp() {
 			notes = append(notes, hangingIndent("- ", format.Clean(note), m.width))
 		}
 		sections = append(sections, section("Notes", strings.Join(notes, "\n")))
+	}
+	if m.SavedFlags != "" {
+		sections = append(sections, section("Flags", hangingIndent("", format.Clean(m.SavedFlags), m.width)))
 	}
 	var columns []string
 	for _, c := range t.view.Columns {

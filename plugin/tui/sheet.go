@@ -16,6 +16,7 @@ type sheet struct {
 	// ids identify the rows across refreshes, and texts is what the filter looks in.
 	ids, texts []string
 	widths     []int
+	priorities []format.Priority
 	// narrow and wide are the columns that have something to show.
 	narrow, wide []int
 }
@@ -23,6 +24,7 @@ type sheet struct {
 func newSheet(t format.Table) *sheet {
 	s := &sheet{Table: t, ids: make([]string, len(t.Rows)), texts: make([]string, len(t.Rows)), widths: make([]int, len(t.Columns))}
 	s.narrow, s.wide = t.Visible(false), t.Visible(true)
+	s.priorities = t.Priorities()
 	for _, c := range s.wide {
 		s.widths[c] = format.Width(t.Columns[c].Header())
 	}
@@ -75,24 +77,30 @@ func (l layout) columns() []int {
 	return columns
 }
 
+// Text is cut to these widths before a column is dropped for it.
+const enoughForName, enoughForMessage = 24, 60
+
 // fit lays out the usual columns. It drops minor ones before it cuts names. sorted is a column that must stay, or -1.
 func (s *sheet) fit(width, sorted int) layout {
 	all := s.cells(s.narrow, sorted)
 	if roomy := (layout{cells: all, gap: 2}); roomy.width() <= width {
 		return s.widen(roomy, width, sorted)
 	}
-	l := layout{gap: 1, more: true}
-	slices.SortStableFunc(all, func(a, b placedColumn) int { return s.rank(a.column, sorted) - s.rank(b.column, sorted) })
-	for _, c := range all {
-		rank := s.rank(c.column, sorted)
-		if rank == 0 || l.width()+l.gap+c.width <= width {
-			l.cells = append(l.cells, c)
-		} else if rank == lastRank {
-			break // a later, narrower column would otherwise show without this one: UPS without DOWNS
+	needs := func(c int) int {
+		switch column := s.Columns[c]; {
+		case column.IsMessage:
+			return 1 + min(s.widthOf(c, sorted), enoughForMessage)
+		case column.Unit == format.Text:
+			return 1 + min(s.widthOf(c, sorted), enoughForName)
 		}
+		return 1 + s.widthOf(c, sorted)
 	}
-	l.more = len(l.cells) < len(all)
-	slices.SortFunc(l.cells, func(a, b placedColumn) int { return a.column - b.column })
+	priorities := slices.Clone(s.priorities)
+	if sorted >= 0 {
+		priorities[sorted] = format.Essential
+	}
+	kept := format.Fit(s.narrow, priorities, width+1, needs)
+	l := layout{cells: s.cells(kept, sorted), gap: 1, more: len(kept) < len(all)}
 	for l.width() > width {
 		widest := slices.MaxFunc(l.cells, func(a, b placedColumn) int { return s.cuttable(a) - s.cuttable(b) })
 		if s.cuttable(widest) <= 0 {
@@ -123,23 +131,6 @@ func (s *sheet) cuttable(c placedColumn) int {
 	return c.width - 12
 }
 
-// rank orders columns by their claim to a narrow screen. Those of rank 0 always stay.
-func (s *sheet) rank(column, sorted int) int {
-	switch c := s.Columns[column]; {
-	case c.Show <= format.IfTrouble || column == sorted:
-		return 0
-	case c.Show == format.IfNonZero:
-		return 1
-	case c.Show == format.OnScreen:
-		return 2
-	case c.Quantile > 0 || c.Naming:
-		return 3
-	}
-	return lastRank
-}
-
-const lastRank = 4
-
 // scrolled lays out columns that are scrolled sideways: the first stays in place, and the next skip are hidden.
 func (s *sheet) scrolled(columns []int, width, sorted, skip int) layout {
 	all := s.cells(columns, sorted)
@@ -162,12 +153,16 @@ func (s *sheet) scrolled(columns []int, width, sorted, skip int) layout {
 func (s *sheet) cells(columns []int, sorted int) []placedColumn {
 	cells := make([]placedColumn, len(columns))
 	for i, c := range columns {
-		cells[i] = placedColumn{c, s.widths[c]}
-		if c == sorted {
-			cells[i].width = max(cells[i].width, format.Width(s.Columns[c].Header())+1) // for the arrow
-		}
+		cells[i] = placedColumn{c, s.widthOf(c, sorted)}
 	}
 	return cells
+}
+
+func (s *sheet) widthOf(column, sorted int) int {
+	if column == sorted {
+		return max(s.widths[column], format.Width(s.Columns[column].Header())+1) // for the arrow
+	}
+	return s.widths[column]
 }
 
 // line joins the texts of a row. colour is false for a line that the caller styles as a whole.

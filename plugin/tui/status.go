@@ -23,12 +23,18 @@ type status struct {
 	sources    []monitor.SourceHealth
 	components format.Table
 	verdict    format.Verdict
+	// absent holds the names of the views that the run has nothing for.
+	absent map[string]bool
 }
 
-func statusOf(s *monitor.Snapshot, q view.Query) status {
+func statusOf(s *monitor.Snapshot, q view.Query, isLive bool) status {
 	st := status{
 		context: s.Labels[event.ContextLabel], start: s.Start, now: s.Now,
 		components: view.Components.Table(s, view.Query{Window: q.Window}), verdict: view.Verdict(s, view.Query{Window: q.Window, Workspace: q.Workspace}),
+	}
+	st.absent = map[string]bool{}
+	for _, v := range view.All() {
+		st.absent[v.Name] = v.IsAbsent(s, isLive)
 	}
 	for _, source := range s.Sources() {
 		if !source.Optional || source.State == event.OK {
@@ -57,7 +63,7 @@ func (s status) stale(v *view.View) string {
 
 func (m *model) runLine() string {
 	s := m.status
-	parts := []string{accent.Bold(true).Render("kcp-metrics")}
+	var parts []string
 	add := func(label, value string) { parts = append(parts, faint.Render(label+" ")+format.Clean(value)) }
 	switch {
 	case m.Player != nil:
@@ -71,6 +77,9 @@ func (m *model) runLine() string {
 		add("from", m.Input)
 	case s.context != "":
 		add("context", s.context)
+	}
+	if m.SavedFlags != "" {
+		add("flags", "saved")
 	}
 	if m.Query.Window == 0 {
 		add("window", "whole run")
@@ -86,7 +95,11 @@ func (m *model) runLine() string {
 	if !s.now.IsZero() && m.Player == nil {
 		add("as of", event.TimeOfDay(s.now))
 	}
-	return strings.Join(parts, "  ")
+	line := strings.Join(parts, "  ")
+	if titled := accent.Bold(true).Render("kcp-metrics") + "  " + line; format.Width(titled) <= m.width {
+		return titled
+	}
+	return line
 }
 
 // verdictLines returns the worst finding on up to most lines, or none if there is no verdict.

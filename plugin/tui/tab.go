@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/charmbracelet/x/ansi"
+
 	"github.com/kcp-metrics/kubectl-kcp-metrics/format"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/view"
 )
@@ -108,7 +110,7 @@ func (t *tab) sortOn(column int) {
 func (t *tab) sortByInitial(letter string) bool {
 	matching := slices.DeleteFunc(slices.Clone(t.columns()), func(c int) bool { return !strings.HasPrefix(t.sheet.Columns[c].Header(), letter) })
 	if len(matching) > 0 {
-		t.sortOn(slices.MinFunc(matching, func(a, b int) int { return t.sheet.rank(a, -1) - t.sheet.rank(b, -1) }))
+		t.sortOn(slices.MinFunc(matching, func(a, b int) int { return int(t.sheet.priorities[a] - t.sheet.priorities[b]) }))
 	}
 	return len(matching) > 0
 }
@@ -178,10 +180,11 @@ func (t *tab) shown() format.Table {
 	return table
 }
 
-func (t *tab) title(width int) string {
+// title names the table, and ends with a mark. Neither that nor the sign of more columns gives way to a long name.
+func (t *tab) title(width int, mark string) string {
 	title := bold.Render(t.view.Name)
 	if !t.loaded {
-		return title
+		return title + mark
 	}
 	if t.view.CanGroupBy(t.by) {
 		title += " by " + strings.Join(t.by, ", ")
@@ -198,9 +201,9 @@ func (t *tab) title(width int) string {
 		title += faint.Render("  worst last")
 	}
 	if t.layout(width).more {
-		title += faint.Render("  more →")
+		mark = faint.Render("  more columns →") + mark
 	}
-	return title
+	return ansi.Truncate(title, max(0, width-format.Width(mark)), "…") + mark
 }
 
 // lines draws the header, the rows around the cursor and the totals.
@@ -230,6 +233,19 @@ func (t *tab) lines(width, height int) []string {
 	}
 	for _, footer := range footers {
 		lines = append(lines, bold.Render(s.line(l, footer, false)))
+	}
+	legend := legendLines(s.Legend(columns), width)
+	return append(lines, legend[:max(0, min(len(legend), height-len(lines)))]...)
+}
+
+// legendLines puts as many terms on each line as fit.
+func legendLines(terms []string, width int) (lines []string) {
+	for _, term := range terms {
+		if last := len(lines) - 1; last >= 0 && format.Width(lines[last])+3+len(term) <= width {
+			lines[last] += "   " + faint.Render(term)
+		} else {
+			lines = append(lines, faint.Render(term))
+		}
 	}
 	return lines
 }

@@ -166,7 +166,7 @@ func (a agentState) isElecting() bool {
 // allStandBy reports whether each scraped replica says that it does not lead, with no recent sign of one that does.
 func (a agentState) allStandBy() bool {
 	s := a.selection
-	if landed := s.Agents.LastLanded(a.Service); len(a.scraped) == 0 || !landed.IsZero() && !landed.Before(s.since) {
+	if len(a.scraped) == 0 || s.isRecent(s.Agents.LastLanded(a.Service)) {
 		return false
 	}
 	ready := slices.DeleteFunc(slices.Clone(a.Pods), func(p event.AgentPod) bool { return p.Problem != "" })

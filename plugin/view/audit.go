@@ -42,7 +42,7 @@ var Audit = define(spec[auditRecord, auditRow]{
 		auditQuantile("p99", format.Always, "their 99th percentile", 0.99),
 		auditQuantile("max", format.Wide, "the slowest of them", 1),
 		col("server_time", format.Seconds, format.Minor, "the sum of their times", func(r *auditRow) format.Value { return format.NumIf(r.ServerTime, r.Latency.Count() > 0) }).header("TIME"),
-		col("system", format.Percent, format.IfAny, "the share of the row's requests that the control plane's own controllers made", func(r *auditRow) format.Value { return shareOf(r.System, r.Count) }).header("SYSTEM"),
+		col("system", format.Percent, format.Minor, "the share of the row's requests that the control plane's own controllers made", func(r *auditRow) format.Value { return shareOf(r.System, r.Count) }).header("SYSTEM"),
 		col("provider", format.Percent, format.Minor, "the share that came through a virtual workspace", func(r *auditRow) format.Value { return shareOf(r.Provider, r.Count) }).header("PROVIDER"),
 		col("tenant", format.Percent, format.Minor, "the share that any other client made", func(r *auditRow) format.Value { return shareOf(r.Tenant, r.Count) }).header("TENANT"),
 		col("cluster", format.Text, format.Wide, "in a row of one workspace, its logical cluster", func(r *auditRow) format.Value { return r.cluster.value() }),
@@ -115,7 +115,7 @@ func (v *View) For(s *monitor.Snapshot, by []string) *View {
 }
 
 // HasAuditLog reports whether the input has given any request.
-func HasAuditLog(s *monitor.Snapshot) bool { return s.Requests.All.Count > 0 }
+func HasAuditLog(s *monitor.Snapshot) bool { return s.Requests.HasRequests }
 
 // IsAudit reports whether the view's rows come from an audit log.
 func (v *View) IsAudit() bool { return v.fromAuditLog }

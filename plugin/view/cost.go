@@ -78,7 +78,7 @@ func costColumns(resource, short, what string, unit format.Unit, of func(*shardC
 		func(c *series.ResourceCost) series.Estimate { return c.PerWorkspace })
 	add(resource+"_per_binding", short+"/BINDING", format.Minor, "the "+what+" that each new binding added",
 		func(c *series.ResourceCost) series.Estimate { return c.PerBinding })
-	add(resource+"_retained", short+" RETAINED", format.Always, "the "+what+" in use after deletes, less that with as many workspaces and bindings before",
+	add(resource+"_retained", short+"-RETAINED", format.Always, "the "+what+" in use after deletes, less that with as many workspaces and bindings before",
 		func(c *series.ResourceCost) series.Estimate { return c.Retained })
 	return columns
 }

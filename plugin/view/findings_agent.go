@@ -147,7 +147,7 @@ func (s *selection) notSyncing(service string) (finding, bool) {
 		verdict = "lives and syncs nothing"
 	}
 	f.text = fmt.Sprintf("%s %s: %s", agent.title(), verdict, describeWait(oldest))
-	f.evidence = strings.Join(append([]string{fmt.Sprintf("objects waiting: %d; nothing landed in the %s watched", len(waiting), lasted(watched, false))}, lives...), "; ")
+	f.evidence = strings.Join(append([]string{fmt.Sprintf("objects waiting: %d; nothing arrived in the %s watched", len(waiting), lasted(watched, false))}, lives...), "; ")
 	if isShortLook {
 		f.next = "watch with --for 10s, to tell a busy agent from a stuck one; " + f.next
 	}
@@ -194,7 +194,7 @@ func agentErrors(s *selection) (found []finding) {
 		// Each pause between retries is about as long as all before it, so an error is over once it has been absent for longer.
 		quiet := s.Now.Sub(e.Last)
 		goesOn := e.Count >= 3 && quiet <= min(e.Last.Sub(e.First)+2*time.Second, monitor.LongestRetry)
-		if !goesOn && (quiet > errorsShownFor || e.Last.Before(s.since)) || slices.ContainsFunc(texts, e.Includes) {
+		if !goesOn && (quiet > errorsShownFor || !s.isRecent(e.Last)) || slices.ContainsFunc(texts, e.Includes) {
 			continue
 		}
 		agent := agentState{Agent: event.Agent{Service: e.Service}, selection: s}
@@ -235,14 +235,13 @@ func (s *selection) seesAllFailures() bool {
 func agentsUnseen(s *selection) (found []finding) {
 	var unseen []string
 	for _, a := range s.agentsIn("") {
-		landed := s.Agents.LastLanded(a.Service)
-		if len(a.signsOfLife()) > 0 || !landed.IsZero() && !landed.Before(s.since) || a.runsElsewhere() || s.agentIsSilent(a.Service) {
+		if len(a.signsOfLife()) > 0 || s.isRecent(s.Agents.LastLanded(a.Service)) || a.runsElsewhere() || s.agentIsSilent(a.Service) {
 			continue
 		}
 		f := finding{
 			severity: severityInfo, code: "agent-unseen", subject: a.subject(),
 			text:     "nothing shows that " + a.title() + " runs: it may be idle or down",
-			evidence: strings.Join(append(a.whyUnseen(), "no change has landed"), "; "),
+			evidence: strings.Join(append(a.whyUnseen(), "no change has arrived"), "; "),
 			next:     "give its /metrics with --target URL; `kubectl kcp-metrics doctor` tells why its pod and Lease are not seen",
 		}
 		if len(s.Agents.All) > 1 {
@@ -255,7 +254,7 @@ func agentsUnseen(s *selection) (found []finding) {
 		found, unseen = append(found, f), append(unseen, a.title())
 	}
 	if len(unseen) > 0 {
-		s.noteGap("no pod, Lease, /metrics or landed change shows a sign of life of %s", strings.Join(unseen, ", "))
+		s.noteGap("no pod, Lease, /metrics or synced change shows a sign of life of %s", strings.Join(unseen, ", "))
 	}
 	return found
 }

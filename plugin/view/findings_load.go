@@ -104,7 +104,7 @@ func queuedObjects(s *selection) []finding {
 	return []finding{{
 		severity: severityWarn, code: "backlog",
 		text: fmt.Sprintf("the syncer is behind, with changes to %s waiting for up to %s", counted(len(queued), "object"), lasted(oldest.age, oldest.lowerBound)),
-		evidence: fmt.Sprintf("changes to %s do land, after up to %s; the oldest is to %s in %s",
+		evidence: fmt.Sprintf("changes to %s do arrive, after up to %s; the oldest is to %s in %s",
 			oldest.Resource, format.Seconds.Format(s.loads()[poolOf(oldest.Scope)].slowestLately), oldest.name, oldest.workspace.Name()),
 		next: "list them with `kubectl kcp-metrics dump objects`",
 	}}

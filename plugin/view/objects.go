@@ -25,7 +25,7 @@ var Objects = define(spec[objectRecord, objectRow]{
 		{Column: textColumn("op", format.Always, "the kind of change"), of: func(rec objectRecord) string { return string(rec.op) }},
 		{Column: textColumn("service", format.Wide, "the service cluster's context, or the sync target"), of: func(rec objectRecord) string { return rec.Service }, impliedBy: []string{"name"}},
 		{
-			Column: format.Column{Name: "state", Help: "pending, failing, terminating, drifted, orphaned, or landed", Values: objectStates, Present: true},
+			Column: format.Column{Name: "state", Help: "pending, failing, terminating, drifted, orphaned, or landed (shown as synced)", Values: objectStates, Words: map[string]string{"landed": "synced"}, Present: true},
 			of:     func(rec objectRecord) string { return rec.state }, splitsRows: true, notGroupable: true,
 		},
 	},
@@ -41,18 +41,19 @@ var Objects = define(spec[objectRecord, objectRow]{
 		r.finalizers, r.manager, r.field = max(r.finalizers, rec.finalizers), max(r.manager, rec.manager), max(r.field, rec.field)
 	},
 	columns: []column[objectRow]{
-		col("age", format.Seconds, format.Always, "how long it has been in its state; for landed, the longest that a change took", func(r *objectRow) format.Value { return r.age }),
-		col("pending", format.Count, format.Minor, "its changes that have not landed", func(r *objectRow) format.Value { return format.Num(r.pending) }).current(),
-		col("cause", format.Text, format.IfAny, "what holds up a workspace or a binding", func(r *objectRow) format.Value { return format.Str(r.cause) }).current(),
-		col("finalizers", format.Text, format.IfAny, "the finalizers that hold a terminating object", func(r *objectRow) format.Value { return format.Str(r.finalizers) }).current(),
-		col("manager", format.Text, format.IfAny, "the field managers that changed a drifted copy; none for a removed field", func(r *objectRow) format.Value { return format.Str(r.manager) }).current(),
-		col("field", format.Text, format.IfAny, "the fields that they changed", func(r *objectRow) format.Value { return format.Str(r.field) }).current(),
+		col("age", format.Seconds, format.Always, "how long it has been in its state; for a synced one, the longest that a change took", func(r *objectRow) format.Value { return r.age }),
+		col("pending", format.Count, format.Minor, "its changes that have not arrived", func(r *objectRow) format.Value { return format.Num(r.pending) }).current(),
+		col("cause", format.Text, format.Wide, "what holds up a workspace or a binding", func(r *objectRow) format.Value { return format.Str(r.cause) }).current(),
+		col("finalizers", format.Text, format.Wide, "the finalizers that hold a terminating object", func(r *objectRow) format.Value { return format.Str(r.finalizers) }).current(),
+		col("manager", format.Text, format.Wide, "the field managers that changed a drifted copy; none for a removed field", func(r *objectRow) format.Value { return format.Str(r.manager) }).current(),
+		col("field", format.Text, format.Wide, "the fields that they changed", func(r *objectRow) format.Value { return format.Str(r.field) }).current(),
 		col("source", format.Text, format.Wide, "watch or logs", func(r *objectRow) format.Value { return r.source.value() }),
 		col("copy_resource", format.Text, format.Wide, "the resource, as the service cluster names it", func(r *objectRow) format.Value { return r.copyResource.value() }),
 		col("copy_namespace", format.Text, format.Wide, "the copy's namespace on the service cluster", func(r *objectRow) format.Value { return format.Str(namespaceOf(r.copy)) }),
 		col("copy_name", format.Text, format.Wide, "the copy's name", func(r *objectRow) format.Value { return format.Str(nameOf(r.copy)) }),
 		col("retries", format.Count, format.IfNonZero, "passes that tried again (logs only)", func(r *objectRow) format.Value { return format.NumIf(r.retries, r.fromLogs) }),
-		col("last_error", format.Text, format.IfAny, "why the last pass failed, if the syncer's log can be read and ties it to the object", func(r *objectRow) format.Value { return format.Str(r.lastError) }),
+		col("last_error", format.Text, format.Wide, "why the last pass failed, if the syncer's log can be read and ties it to the object", func(r *objectRow) format.Value { return format.Str(r.lastError) }),
+		col("detail", format.Text, format.IfAny, "the most telling of last_error, cause, finalizers, and manager with field", (*objectRow).detail).message(),
 	},
 	sortBy:      []string{"age"},
 	noTotal:     true,
@@ -81,6 +82,18 @@ type objectRow struct {
 	source, copyResource       commonText
 	copy, lastError, cause     string
 	finalizers, manager, field string
+}
+
+func (r *objectRow) detail() format.Value {
+	switch {
+	case r.lastError != "" || r.cause != "":
+		return format.Str(cmp.Or(r.lastError, r.cause))
+	case r.finalizers != "":
+		return format.Str("held by " + r.finalizers)
+	case r.field != "":
+		return format.Str(cmp.Or(r.manager, "someone") + " changed " + r.field)
+	}
+	return format.Value{}
 }
 
 func objectRecords(s *selection, yield func(objectRecord)) {

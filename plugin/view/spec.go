@@ -198,6 +198,12 @@ func (c column[R]) withValues(values ...string) column[R] {
 	return c
 }
 
+// message says that the column holds text of any length.
+func (c column[R]) message() column[R] {
+	c.IsMessage = true
+	return c
+}
+
 // textColumn makes the Column of a nameColumn.
 func textColumn(name string, show format.Visibility, help string) format.Column {
 	return format.Column{Name: name, Show: show, Help: help}

@@ -32,7 +32,7 @@ var Stages = define(spec[stageRecord, stageRow]{
 		stageQuantile("max", "the slowest of them", 1, format.Wide),
 		col("pending", format.Count, format.Always, "changes that wait in it", func(r *stageRow) format.Value { return format.NumIf(r.pending, r.seen) }).current(),
 		col("oldest", format.Seconds, format.Always, "the age of the oldest of them", func(r *stageRow) format.Value { return r.oldest }).maxOver("pending").current().lowerBound(),
-		col("dropped", format.Count, format.IfNonZero, "changes that could no longer land", func(r *stageRow) format.Value { return format.NumIf(r.troubles.Dropped, r.seen) }),
+		col("dropped", format.Count, format.IfNonZero, "changes that could no longer arrive", func(r *stageRow) format.Value { return format.NumIf(r.troubles.Dropped, r.seen) }),
 		col("dropped_max", format.Seconds, format.Wide, "the longest that a dropped change had waited", func(r *stageRow) format.Value {
 			return format.NumIf(r.troubles.DroppedMax, r.troubles.Dropped > 0)
 		}).maxOver("dropped"),

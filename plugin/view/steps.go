@@ -26,7 +26,7 @@ var Steps = define(spec[*stepRow, stepRow]{
 	},
 	add: func(_ *selection, row *stepRow, rec *stepRow) { *row = *rec },
 	columns: append(slices.Clone(stepMeasures),
-		col("state", format.Text, format.Always, "held; overloaded (it was not sent as asked, or its changes did not land within the condition); or unknown (evidence is missing)",
+		col("state", format.Text, format.Always, "held; overloaded (it was not sent as asked, or its changes did not arrive within the condition); or unknown (evidence is missing)",
 			func(r *stepRow) format.Value {
 				state, _ := r.outcome()
 				return format.Ranked(state, float64(slices.Index(stepStates, state)))
@@ -46,8 +46,8 @@ var stepMeasures = []column[stepRow]{
 	sentColumn("unsent", format.Count, format.IfTrouble, "writes that were left out, as 4,096 others were unanswered", func(s *event.StepSent) float64 { return float64(s.Unsent) }),
 	sentColumn("request_p50", format.Seconds, format.Wide, "the median time from a write's planned start until its answer", func(s *event.StepSent) float64 { return s.RequestP50 }),
 	sentColumn("request_p99", format.Seconds, format.Always, "its 99th percentile", func(s *event.StepSent) float64 { return s.RequestP99 }).header("REQ-P99"),
-	col("synced", format.PerSecond, format.IfAny, "the step's changes that landed, a second from its start until the last one did", (*stepRow).synced),
-	col("down_count", format.Count, format.Wide, "those that gave a sample", func(r *stepRow) format.Value { return r.sync.count(down) }).header("DOWNS"),
+	col("synced", format.PerSecond, format.IfAny, "the step's changes that arrived, a second from its start until the last one did", (*stepRow).synced),
+	col("down_count", format.Count, format.Wide, "those that gave a sample", func(r *stepRow) format.Value { return r.sync.count(down) }).header("CHANGES"),
 	stepQuantile("down_p50", format.IfAny, "their median latency; for a provider that answers in kcp, the round trip", 0.5),
 	stepQuantile("down_p99", format.IfAny, "their 99th percentile", 0.99),
 	stepQuantile("down_max", format.Wide, "the slowest of them", 1),

@@ -69,11 +69,11 @@ func (r *stepRow) outcome() (state, why string) {
 	case value.Known() && !condition.allows(value.Number):
 		return stepOverloaded, fmt.Sprintf("%s was %s", condition.Name, value.Display(condition.Unit))
 	case r.sync.pending > 0 && tooLong(r.sync.oldest.Number):
-		return stepOverloaded, fmt.Sprintf("%s had not landed after %s", counted(r.sync.pending, "change"), r.sync.oldest.Display(format.Seconds))
+		return stepOverloaded, fmt.Sprintf("%s had not arrived after %s", counted(r.sync.pending, "change"), r.sync.oldest.Display(format.Seconds))
 	case troubles.Dropped > 0:
-		return stepOverloaded, counted(troubles.Dropped, "change") + " never landed"
+		return stepOverloaded, counted(troubles.Dropped, "change") + " never arrived"
 	case r.sync.pending > 0:
-		return stepUnknown, counted(r.sync.pending, "change") + " had yet to land"
+		return stepUnknown, counted(r.sync.pending, "change") + " had yet to arrive"
 	case r.seen < r.Sent.Accepted:
 		return stepUnknown, fmt.Sprintf("only %d of %d writes were seen to be synced", r.seen, r.Sent.Accepted)
 	case tooLong(troubles.Untimed.Total().AtMost.Seconds()):

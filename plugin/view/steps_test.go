@@ -67,8 +67,8 @@ func TestWhetherAStepHeld(t *testing.T) {
 			r.change("bench-x-1", event.Status, 1)
 			r.change("bench-x-1", event.Update, -5)
 		}, want: "held"},
-		{name: "one never lands", landed: 9, takes: 0.5, more: func(r *benchRun) { r.change("bench-x-2", event.Update, 1) }, want: "overloaded: 1 change had not landed after 9s"},
-		{name: "one is dropped", landed: 9, takes: 0.5, more: ending(event.Ended{Outcome: event.Dropped}), want: "overloaded: 1 change never landed"},
+		{name: "one never lands", landed: 9, takes: 0.5, more: func(r *benchRun) { r.change("bench-x-2", event.Update, 1) }, want: "overloaded: 1 change had not arrived after 9s"},
+		{name: "one is dropped", landed: 9, takes: 0.5, more: ending(event.Ended{Outcome: event.Dropped}), want: "overloaded: 1 change never arrived"},
 		{name: "one is never seen", landed: 9, takes: 0.5, want: "unknown: only 9 of 10 writes were seen to be synced"},
 		{name: "a short gap", landed: 9, takes: 0.5, more: ending(event.Ended{Outcome: event.Untimed, AtMost: time.Second / 2}), want: "held"},
 		{name: "a long gap", landed: 9, takes: 0.5, more: ending(event.Ended{Outcome: event.Untimed, AtMost: 3 * time.Second}), want: "unknown: an untimed change may have waited 3s"},

@@ -23,11 +23,11 @@ var Summary = define(spec[summaryRow, summaryRow]{
 	columns: append(fromSync("down_count", "down_p50", "down_p99", "up_count", "up_p50", "up_p99",
 		"pickup_count", "pickup_p50", "pickup_p99", "round_trip_count", "round_trip_p50", "round_trip_p99", "pending", "oldest", "dropped", "dropped_max",
 		"failing", "terminating", "drifted", "orphaned", "untimed", "untimed_max", "untimed_at_most", "syncer_wait"),
-		col("synced", format.PerSecond, format.Minor, "changes that landed, a second of the whole run", func(r *summaryRow) format.Value { return r.synced }),
+		col("synced", format.PerSecond, format.Minor, "changes that arrived, a second of the whole run", func(r *summaryRow) format.Value { return r.synced }),
 		col("peak_backlog", format.Count, format.Minor, "the most changes that were pending at once", func(r *summaryRow) format.Value { return r.backlog }),
 		col("cpu", format.Cores, format.IfAny, "the mean CPU use", func(r *summaryRow) format.Value { return known(r.cpu.Rate) }),
 		col("peak_memory", format.Bytes, format.IfAny, "the most resident memory", func(r *summaryRow) format.Value { return known(r.peak) }),
-		col("cpu_per_1000_changes", format.Seconds, format.Minor, "the CPU time used, idle work too, for each 1,000 changes that landed", func(r *summaryRow) format.Value {
+		col("cpu_per_1000_changes", format.Seconds, format.Minor, "the CPU time used, idle work too, for each 1,000 changes that arrived", func(r *summaryRow) format.Value {
 			return format.NumIf(1000*r.cpu.Increase.Value/r.changes, r.cpu.Rate.Known && r.changes > 0)
 		}).header("CPU/1K"),
 	),
@@ -50,6 +50,9 @@ func fromSync(names ...string) []column[summaryRow] {
 	for _, c := range syncColumns {
 		if slices.Contains(names, c.Name) {
 			c.Show = max(c.Show, format.IfAny)
+			if c.Show == format.IfTrouble {
+				c.Show = format.IfNonZero // on a narrow screen, the components' columns come first
+			}
 			columns = append(columns, column[summaryRow]{c.Column, func(r *summaryRow) format.Value {
 				if r.sync == nil {
 					return format.Value{}

@@ -41,20 +41,21 @@ var syncNames = []nameColumn[syncRecord]{
 var syncColumns = slices.Concat(
 	[]column[syncRow]{
 		stateColumn(),
-		col("objects", format.Count, format.Minor, "objects that are synced", func(r *syncRow) format.Value { return format.NumIf(r.objects, r.reportsObjects) }).header("OBJS").current(),
+		col("objects", format.Count, format.Minor, "objects that are synced", func(r *syncRow) format.Value { return format.NumIf(r.objects, r.reportsObjects) }).current(),
 	},
-	latencyColumns(down, "down", "DOWN", "creates, updates and deletes that reached the service cluster"),
-	latencyColumns(up, "up", "UP", "status changes that reached kcp"),
-	latencyColumns(pickup, "pickup", "PICKUP", "creates that got the agent's finalizer, where only kcp is seen"),
-	latencyColumns(roundTrip, "round_trip", "TRIP", "spec changes that a controller answered in place, or that a status change followed where only kcp is seen"),
+	latencyColumns(down, "down", latencyWords{"CHANGES", "DOWN", "kcp to service cluster"}, "creates, updates and deletes that reached the service cluster"),
+	latencyColumns(up, "up", latencyWords{"STATUSES", "UP", "status back to kcp"}, "status changes that reached kcp"),
+	latencyColumns(pickup, "pickup", latencyWords{"CREATES", "NOTICED", "create until the agent has seen it"}, "creates that got the agent's finalizer, where only kcp is seen"),
+	latencyColumns(roundTrip, "round_trip", latencyWords{"ANSWERS", "ANSWER", "spec change until its status"},
+		"spec changes that a controller answered in place, or that a status change followed where only kcp is seen"),
 	[]column[syncRow]{
-		col("pending", format.Count, format.Always, "changes that have not landed", func(r *syncRow) format.Value { return format.NumIf(r.pending, r.reportsPending) }).current(),
+		col("pending", format.Count, format.Always, "changes that have not arrived", func(r *syncRow) format.Value { return format.NumIf(r.pending, r.reportsPending) }).current(),
 		col("oldest", format.Seconds, format.Always, "the age of the oldest pending change", func(r *syncRow) format.Value { return r.oldest }).maxOver("pending").current().lowerBound(),
 		failingColumn(),
 		conditionColumn(event.Terminating, "objects that are being deleted, and that finalizers hold"),
 		conditionColumn(event.Drifted, "copies on which someone other than the syncer changed a synced field"),
 		conditionColumn(event.Orphaned, "copies whose origin has gone"),
-		col("dropped", format.Count, format.IfNonZero, "changes that could no longer land", func(r *syncRow) format.Value { return format.NumIf(r.troubles.Dropped, r.reportsPending) }),
+		col("dropped", format.Count, format.IfNonZero, "changes that could no longer arrive", func(r *syncRow) format.Value { return format.NumIf(r.troubles.Dropped, r.reportsPending) }),
 		col("dropped_max", format.Seconds, format.Minor, "the longest that a dropped change had waited", func(r *syncRow) format.Value {
 			if r.hidesDroppedWait {
 				return age(0, true)
@@ -94,8 +95,8 @@ var syncColumns = slices.Concat(
 
 func stateColumn() column[syncRow] {
 	c := col("state", format.Text, format.Always,
-		"stalled (a change has waited 5 s), slow (a p99 or a wait over 1 s), unknown (evidence is missing), ok, or idle (nothing changed)", (*syncRow).state)
-	c.Waits = []string{"oldest"}
+		"stalled (a change has waited 5 s), slow (a p99 or a wait over 1 s), unknown (evidence is missing), ok, or idle (shown as no-changes: nothing has tried sync)", (*syncRow).state)
+	c.Waits, c.Words = []string{"oldest"}, map[string]string{"idle": "no-changes"}
 	return c.withValues(syncStates...).current()
 }
 
@@ -117,17 +118,21 @@ func conditionColumn(state event.ObjectState, help string) column[syncRow] {
 	}).current()
 }
 
-func latencyColumns(d direction, prefix, header, help string) []column[syncRow] {
+// latencyWords are what a person is shown of one direction: the header of its count, how those of its quantiles start, and what they time.
+type latencyWords struct{ count, quantiles, meaning string }
+
+func latencyColumns(d direction, prefix string, words latencyWords, help string) []column[syncRow] {
 	quantile := func(suffix, help string, q float64, show format.Visibility) column[syncRow] {
 		c := col(prefix+"_"+suffix, format.Seconds, show, help, func(r *syncRow) format.Value { return r.quantile(d, q) })
 		c.Follows, c.UntimedBound = prefix+"_count", "untimed_at_most"
+		c.Legend = words.quantiles + ": " + words.meaning
 		if d != roundTrip {
 			c.OwnWait = "syncer_wait"
 		}
-		return c.header(header+"-"+strings.ToUpper(suffix)).quantileOf(q, prefix+"_count", "oldest", "dropped_max", "untimed_max")
+		return c.header(words.quantiles+"-"+strings.ToUpper(suffix)).quantileOf(q, prefix+"_count", "oldest", "dropped_max", "untimed_max")
 	}
 	return []column[syncRow]{
-		col(prefix+"_count", format.Count, format.Minor, help, func(r *syncRow) format.Value { return r.count(d) }).header(header + "S"),
+		col(prefix+"_count", format.Count, format.Minor, help, func(r *syncRow) format.Value { return r.count(d) }).header(words.count),
 		quantile("p50", "their median latency", 0.5, format.Minor),
 		quantile("p99", "their 99th percentile", 0.99, format.IfAny),
 		quantile("max", "the slowest of them", 1, format.Wide),
@@ -146,7 +151,7 @@ func splitColumns(d direction, prefix string) []column[syncRow] {
 	wait := func(s *latency.Samples) *latency.Dist { return &s.Wait }
 	work := func(s *latency.Samples) *latency.Dist { return &s.Work }
 	return []column[syncRow]{
-		part("wait_p50", "the median time before the pass that landed a change", 0.5, wait),
+		part("wait_p50", "the median time before the pass that synced a change", 0.5, wait),
 		part("wait_p99", "its 99th percentile", 0.99, wait),
 		part("work_p50", "the median length of that pass", 0.5, work),
 		part("work_p99", "its 99th percentile", 0.99, work),

@@ -74,7 +74,7 @@ func TestSyncStates(t *testing.T) {
 		// want is: state down_count down_p99 pending oldest dropped untimed
 		want string
 	}{
-		{"nothing changed", func(*watchedRun) {}, "idle 0 - 0 - 0 0"},
+		{"nothing changed", func(*watchedRun) {}, "no-changes 0 - 0 - 0 0"},
 		{"landed in 1s", func(r *watchedRun) { r.land(w, event.Update, 10, 11) }, "ok 1 1s 0 - 0 0"},
 		{"landed in 9s", func(r *watchedRun) { r.land(w, event.Update, 10, 19) }, "slow 1 9s 0 - 0 0"},
 		{"a slow status", func(r *watchedRun) { r.land(w, event.Status, 10, 19) }, "slow 0 - 0 - 0 0"},
@@ -167,7 +167,7 @@ func TestObjectsAreListedByStateAndThenAge(t *testing.T) {
 	r.start("root:a", event.Update, 97)
 	r.start("root:a", event.Delete, 98)
 	expectRows(t, r.table(view.Objects, view.Query{}), "namespace name op state age manager",
-		"default w2 update pending 3s -", "default w3 delete pending 2s -", "default edited - drifted 20s helm", "default w1 create landed 60s -")
+		"default w2 update pending 3s -", "default w3 delete pending 2s -", "default edited - drifted 20s helm", "default w1 create synced 60s -")
 	expectRows(t, r.table(view.Sync, view.Query{}), "terminating drifted orphaned", "0 1 0")
 }
 

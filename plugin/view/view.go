@@ -16,9 +16,9 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor/series"
 )
 
-// All returns the views, in the order of top's tabs.
+// All returns the views in the order of top's tabs, the most used first.
 func All() []*View {
-	return []*View{Sync, Objects, Findings, Stages, Lifecycle, Components, API, Controllers, Metrics, Cost, Pods, Volumes, Nodes, Karmada, Summary, Steps}
+	return []*View{Sync, Findings, Objects, Summary, Stages, Lifecycle, API, Components, Controllers, Metrics, Cost, Steps, Pods, Volumes, Nodes, Karmada}
 }
 
 // Named returns the view of that name.
@@ -176,6 +176,11 @@ func (s *selection) note(format string, args ...any) {
 func (s *selection) noteGap(format string, args ...any) {
 	s.note(format, args...)
 	s.gaps = append(s.gaps, monitor.Gap{Text: s.notes[len(s.notes)-1]})
+}
+
+// isRecent reports whether a time lies in the window and in the slice of the run, if there are any.
+func (s *selection) isRecent(at time.Time) bool {
+	return !at.IsZero() && !at.Before(s.since) && !at.Before(s.SliceStart)
 }
 
 // retainedFrom returns where charts start: at the latest of the run's start, the window's start and the oldest retained sample.

@@ -37,6 +37,11 @@ func (p Plugin) With(env ...string) Plugin {
 	return p
 }
 
+// WithHome returns the plugin with another home, in which it looks for saved flags.
+func (p Plugin) WithHome(folder string) Plugin {
+	return p.With("HOME="+folder, "XDG_CONFIG_HOME="+folder)
+}
+
 // Command returns a command that has not been started.
 func (p Plugin) Command(args ...string) *exec.Cmd {
 	command := exec.CommandContext(p.TB.Context(), p.Path, args...)

@@ -28,7 +28,7 @@ func Built(tb testing.TB) Plugin {
 	if _, missing := os.Stat(path); err != nil || missing != nil {
 		tb.Fatal("the plugin is not built; run `make build`")
 	}
-	return Plugin{TB: tb, Path: path}
+	return Plugin{TB: tb, Path: path}.WithHome(tb.TempDir())
 }
 
 // Program returns another program, from PATH. Without it, the test is skipped.

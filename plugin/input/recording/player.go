@@ -15,6 +15,8 @@ const frame = 50 * time.Millisecond
 type Player struct {
 	// Lead is how far into the recording each play starts.
 	Lead time.Duration
+	// SkipsToSlice starts each play at the first event.SliceBegan.
+	SkipsToSlice bool
 
 	mu       sync.Mutex
 	status   Playback
@@ -41,10 +43,12 @@ func (p *Player) Play(ctx context.Context, sink event.Sink, reset func(), read f
 		})
 		var start time.Time
 		err := read(round, func(at time.Time, e event.Event) {
-			if start.IsZero() {
+			if _, beginsSlice := e.(event.SliceBegan); start.IsZero() && (beginsSlice || !p.SkipsToSlice) {
 				start = at
 			}
-			p.reach(round, at.Sub(start))
+			if !start.IsZero() {
+				p.reach(round, at.Sub(start))
+			}
 			sink(at, e)
 		})
 		if err != nil {

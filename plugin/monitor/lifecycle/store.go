@@ -78,6 +78,12 @@ func (s *Store) Apply(at time.Time, e event.Event) {
 	}
 }
 
+// BeginSlice forgets the operations that have ended.
+func (s *Store) BeginSlice(at time.Time) {
+	s.whole.BeginSlice(at)
+	s.phases.BeginSlice(at)
+}
+
 func (s *Store) count(at time.Time, e event.Settled) {
 	add := func(to *latency.Store, step string, seconds float64) {
 		to.Apply(at.Add(-duration(seconds)), started(e.ID, e.LifecycleScope, step))

@@ -7,6 +7,7 @@ package requests
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor/latency"
@@ -25,11 +26,14 @@ type Store struct {
 	// All counts every request, and Span runs from the first to the last. Neither is limited to Options.Workspace.
 	All  Counts
 	Span Span
+	// HasRequests says that the run has had one, though this slice of it may have none.
+	HasRequests bool
 	// HasWorkspaces says that some request had a logical cluster, as none has on plain Kubernetes.
 	HasWorkspaces bool
 	// Timeline holds the requests that were known, when they came, to be within Options.Workspace. It is empty without Options.RequestTimeline.
 	Timeline Timeline
 
+	options       latency.Options
 	workspace     string
 	keepsTimeline bool
 	pathOf        func(cluster string) (string, bool)
@@ -41,7 +45,7 @@ type Store struct {
 
 // NewStore returns an empty store. pathOf tells the path of a logical cluster, as far as it is known by then.
 func NewStore(options latency.Options, pathOf func(cluster string) (string, bool)) *Store {
-	s := &Store{workspace: options.Workspace, keepsTimeline: options.RequestTimeline, pathOf: pathOf, Timeline: newTimeline()}
+	s := &Store{options: options, workspace: options.Workspace, keepsTimeline: options.RequestTimeline, pathOf: pathOf, Timeline: newTimeline()}
 	groupings := options.RequestsBy
 	if groupings == nil {
 		groupings = [][]string{nil}
@@ -64,6 +68,20 @@ func NewStore(options latency.Options, pathOf func(cluster string) (string, bool
 		s.recent = &recent{retain: options.RetainRequests}
 	}
 	return s
+}
+
+// BeginSlice forgets all requests. Rates are then over the slice, and not from its first request to its last.
+func (s *Store) BeginSlice(at time.Time) {
+	next := NewStore(s.options, s.pathOf)
+	next.HasRequests, next.HasWorkspaces, next.Span = s.HasRequests, s.HasWorkspaces, Span{at, at}
+	*s = *next
+}
+
+// EndSlice has Span reach to the end of a slice.
+func (s *Store) EndSlice(at time.Time) {
+	if s.HasRequests && at.After(s.Span.To) {
+		s.Span.To = at
+	}
 }
 
 // Name returns a logical cluster's path, or its id where the path is not known.
@@ -106,7 +124,8 @@ func (s *Store) Add(batch event.Requests) {
 	}
 	for i := range batch {
 		r := &batch[i]
-		if s.All.Count == 0 || r.At.Before(s.Span.From) {
+		s.HasRequests = true
+		if s.Span.From.IsZero() || r.At.Before(s.Span.From) {
 			s.Span.From = r.At
 		}
 		if r.At.After(s.Span.To) {

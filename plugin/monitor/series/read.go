@@ -44,7 +44,7 @@ type Reading struct {
 
 // SinceStart reports whether readings cover the process's life, as there is no second scrape to subtract.
 func (t *Target) SinceStart(since time.Time) bool {
-	return t.Saved || t.Scrapes == 1 && since.IsZero()
+	return t.Saved || t.Scrapes == 1 && since.IsZero() && !t.sliced
 }
 
 // Read yields each series of a family over the time since. The zero time means the whole run.

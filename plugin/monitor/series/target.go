@@ -36,6 +36,8 @@ type Target struct {
 	Families  map[string]*Family
 
 	retain time.Duration
+	// sliced says that only a slice of the run is asked for.
+	sliced bool
 	// first is the time of the first scrape, and started is when the process that answered it says it started.
 	first, started time.Time
 	processes      []*process

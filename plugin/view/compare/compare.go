@@ -56,9 +56,13 @@ func Columns() []format.Column {
 		{Name: "b", Unit: format.Count, LowerBound: true, Help: "its value in run B"},
 		{Name: "change", Unit: format.Change, Help: "B against A"},
 	}
-	for _, c := range [][2]string{{"samples", "the samples behind a quantile"}, {"pending", "changes pending beside a latency"}, {"dropped", "changes dropped beside it"}} {
+	for _, c := range []format.Column{
+		{Name: "samples", Show: format.Minor, Help: "the samples behind a quantile"},
+		{Name: "pending", Show: format.IfTrouble, Help: "changes pending beside a latency"},
+		{Name: "dropped", Show: format.IfTrouble, Help: "changes dropped beside it"},
+	} {
 		for _, side := range []string{"a", "b"} {
-			columns = append(columns, format.Column{Name: c[0] + "_" + side, Unit: format.Count, Show: format.IfAny, Help: c[1]})
+			columns = append(columns, format.Column{Name: c.Name + "_" + side, Unit: format.Count, Show: c.Show, Help: c.Help})
 		}
 	}
 	return append(columns, format.Column{Name: "few_samples", Show: format.Wide, Help: "the runs, a or b, in which a quantile rests on too few samples"})

@@ -11,8 +11,20 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/view/compare"
 )
 
+// NoData is why a gate fails that has nothing to judge.
+const NoData = "there is no data to judge it by"
+
 // Failures returns why the gate fails for run b, or nothing if it passes. a is the run to compare with, or nil.
 func (g Gate) Failures(a, b *format.Table) []string {
+	failures, hasData := g.Judge(a, b)
+	if len(failures) == 0 && !hasData {
+		return []string{NoData}
+	}
+	return failures
+}
+
+// Judge is Failures for one slice of a run, which may have no data while others do.
+func (g Gate) Judge(a, b *format.Table) (failures []string, hasData bool) {
 	e := evaluation{Gate: g, table: b, lowestBound: math.Inf(1)}
 	if !g.Relative {
 		e.lowestBound = g.bound
@@ -28,18 +40,13 @@ func (g Gate) Failures(a, b *format.Table) []string {
 	if g.Relative {
 		gaps = slices.Concat(gaps, a.Gaps)
 	}
-	var failures []string
 	for _, gap := range gaps {
 		if e.couldHideABreak(gap) {
 			failures = append(failures, "data is missing: "+gap.Text)
 		}
 	}
-	failures = append(failures, broken...)
 	emptyIsAnAnswer := b.Exhaustive && b.Len() == 0 && !g.Relative
-	if len(failures) == 0 && !e.hasData && !emptyIsAnAnswer {
-		return []string{"there is no data to judge it by"}
-	}
-	return failures
+	return append(failures, broken...), e.hasData || emptyIsAnAnswer
 }
 
 // pairs yields the rows to check. For a relative gate, each comes with its row in run a,

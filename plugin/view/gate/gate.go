@@ -28,6 +28,12 @@ type Gate struct {
 
 var syntax = regexp.MustCompile(`^\s*(?:([a-z]+)\.)?([\w%/-]+)\s*(>=|<=|==|!=|>|<)\s*(\S+)\s*$`)
 
+// searchedFirst holds the views that share the names of columns, in the order in which a gate takes them. That of the tabs may change.
+var searchedFirst = []*view.View{
+	view.Sync, view.Objects, view.Findings, view.Stages, view.Lifecycle, view.Components, view.API, view.Controllers, view.Metrics, view.Cost,
+	view.Pods, view.Volumes, view.Nodes, view.Karmada,
+}
+
 // Parse reads [VIEW.]COLUMN OPERATOR BOUND. Without a view, the column is looked for in those shown, and then in all.
 func Parse(text string, shown []*view.View) (Gate, error) {
 	match := syntax.FindStringSubmatch(text)
@@ -36,7 +42,7 @@ func Parse(text string, shown []*view.View) (Gate, error) {
 	}
 	viewName, columnName, bound := match[1], match[2], match[4]
 	g := Gate{Text: text, operator: match[3]}
-	candidates := slices.Concat(shown, view.All())
+	candidates := slices.Concat(shown, searchedFirst, view.All())
 	if viewName != "" {
 		named, err := view.Named(viewName)
 		if err != nil {
@@ -96,6 +102,11 @@ func (g *Gate) parseBound(bound string) (err error) {
 }
 
 func (g *Gate) parseWord(word string) error {
+	for value, shown := range g.column.Words {
+		if word == shown {
+			word = value
+		}
+	}
 	switch {
 	case g.operator != "==" && g.operator != "!=":
 		return fmt.Errorf("%s holds text; use == or !=", g.column.Name)
