@@ -17,10 +17,12 @@ export RELEASE_URL ?= https://$(MODULE)
 export CGO_ENABLED := $(if $(findstring -race,$(TESTFLAGS)),1,0)
 export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
-.PHONY: build install demo test e2e lint bench docs picture dist krew-install
+LDFLAGS := -s -w -X $(MODULE)/cmd.version=$(VERSION) -X $(MODULE)/cmd.commit=$(COMMIT)
+
+.PHONY: build install demo test e2e lint bench docs picture dist krew-install image-files image
 
 build:
-	go build -ldflags '-s -w -X $(MODULE)/cmd.version=$(VERSION) -X $(MODULE)/cmd.commit=$(COMMIT)' -o bin/ ./cmd/$(BINARY)
+	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/$(BINARY)
 
 install: build
 	mkdir -p '$(BINDIR)'
@@ -63,3 +65,15 @@ krew-install: dist
 	@kubectl krew version >/dev/null 2>&1 || { echo 'krew is missing. Get it from https://krew.sigs.k8s.io, or use: make install'; exit 1; }
 	@if kubectl krew list 2>/dev/null | grep -q kcp-metrics; then kubectl krew uninstall kcp-metrics; fi
 	kubectl krew install --manifest dist/krew/kcp-metrics.yaml --archive dist/kcp-metrics_$$(go env GOOS)_$$(go env GOARCH).tar.gz
+
+# The container image: its name and architecture, and the CAs that it trusts.
+IMAGE           ?= kcp-metrics:$(VERSION)
+ARCH            ?= $(shell go env GOARCH)
+CA_CERTIFICATES ?= $(firstword $(wildcard /etc/ssl/certs/ca-certificates.crt /etc/pki/tls/certs/ca-bundle.crt /etc/ssl/cert.pem))
+
+image-files:
+	GOOS=linux GOARCH=$(ARCH) go build -ldflags '$(LDFLAGS)' -o bin/image/ ./cmd/$(BINARY)
+	install -m 644 '$(CA_CERTIFICATES)' bin/image/ca-certificates.crt
+
+image: image-files
+	docker build --platform linux/$(ARCH) --file docs/deploy/Dockerfile --tag '$(IMAGE)' bin/image

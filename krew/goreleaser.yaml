@@ -38,5 +38,5 @@ krews:
       CPU and memory. It needs nothing deployed. Only its bench command,
       which finds how much load sync can take, writes anything.
     caveats: |
-      For completion, link this script into a folder on PATH:
-        ln -s "${KREW_ROOT:-$HOME/.krew}"/store/kcp-metrics/*/kubectl_complete-kcp_metrics ~/.local/bin/
+      For completion, copy this script once into a folder on PATH:
+        cp "${KREW_ROOT:-$HOME/.krew}"/store/kcp-metrics/*/kubectl_complete-kcp_metrics ~/.local/bin/

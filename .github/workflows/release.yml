@@ -21,6 +21,11 @@ jobs:
       - run: make dist DISTFLAGS=
         env:
           GITHUB_TOKEN: ${{ secrets.GITHUB_TOKEN }}
-      - run: gh release upload "$GITHUB_REF_NAME" dist/krew/kcp-metrics.yaml
+      - run: |
+          for arch in amd64 arm64; do
+            make image ARCH=$arch
+            docker save "kcp-metrics:$GITHUB_REF_NAME" | gzip > "dist/kcp-metrics_image_$arch.tar.gz"
+          done
+      - run: gh release upload "$GITHUB_REF_NAME" dist/krew/kcp-metrics.yaml dist/kcp-metrics_image_*.tar.gz
         env:
           GH_TOKEN: ${{ secrets.GITHUB_TOKEN }}

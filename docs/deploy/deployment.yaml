@@ -39,10 +39,10 @@ spec:
       serviceAccountName: kcp-metrics
       containers:
         - name: serve
-          # No image is published. Any that has the static binary at this path will do.
+          # Push the image of a release, or that of `make image`, to your registry.
           image: example.com/kcp-metrics:dev
-          command: [/kubectl-kcp_metrics, serve]
           args:
+            - serve
             - --kubeconfig=/kcp/kubeconfig
             - --export=root:provider:example.com
             - --service-context=in-cluster

@@ -34,12 +34,14 @@ func TestKrewInstall(t *testing.T) {
 	index := filepath.Join(root, "index", "default")
 	harness.Program(t, "git").Run("init", index).Exits(0)
 	harness.Program(t, "git").Run("-C", index, "remote", "add", "origin", index).Exits(0)
-	for range 2 { // the second replaces the first
-		harness.Program(t, "make").With("KREW_ROOT="+root, "KREW_NO_UPGRADE_CHECK=1").Run("-C", "../../..", "krew-install").Exits(0, "Installed plugin: kcp-metrics")
+	install := func(version string) {
+		harness.Program(t, "make").With("KREW_ROOT="+root, "KREW_NO_UPGRADE_CHECK=1").Run("-C", "../../..", "krew-install", "VERSION="+version).Exits(0, "Installed plugin: kcp-metrics")
 	}
-	// This is the step in the manifest's caveats.
-	link := regexp.MustCompile(`ln -s .* `).FindString(harness.ReadFile(t, "../../../dist/krew/kcp-metrics.yaml"))
-	harness.Program(t, "sh").With("KREW_ROOT="+root).Run("-c", link+root+"/bin/").Exits(0)
+	install("v0.0.1")
+	// This is the step in the manifest's caveats. It must outlast an upgrade, which removes the old version's folder.
+	step := regexp.MustCompile(`(?m)^ *(\w.*/store/kcp-metrics/.* )\S+$`).FindStringSubmatch(harness.ReadFile(t, "../../../dist/krew/kcp-metrics.yaml"))[1]
+	harness.Program(t, "sh").With("KREW_ROOT="+root).Run("-c", step+root+"/bin/").Exits(0)
+	install("v0.0.2")
 	usable(t, root+"/bin")
 	if licences, _ := filepath.Glob(root + "/store/kcp-metrics/*/LICENSE"); len(licences) != 1 {
 		t.Error("the LICENSE is not installed")

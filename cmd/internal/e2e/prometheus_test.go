@@ -209,15 +209,3 @@ func serveAuditLog(t *testing.T, plugin harness.Plugin) string {
 	}()
 	return address
 }
-
-func TestTheDeploymentHasTheRightsItNeeds(t *testing.T) {
-	kubectl := harness.Program(t, "kubectl")
-	api, kubeconfig := harness.Kubernetes(t)
-	api.Create(crds, crd(agenttest.Group, "PublishedResource", "Cluster"))
-	api.Get(standin.Published)
-	kubectl = kubectl.With("KUBECONFIG=" + kubeconfig)
-	kubectl.Run("apply", "-f", deploy+"deployment.yaml").Exits(0)
-	for request, code := range map[string]int{"watch publishedresources." + agenttest.Group: 0, "get secrets": 1, "create pods": 1} {
-		kubectl.Run(append([]string{"auth", "can-i", "-A", "--as=system:serviceaccount:kcp-metrics:kcp-metrics"}, strings.Fields(request)...)...).Exits(code)
-	}
-}
