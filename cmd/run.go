@@ -61,7 +61,7 @@ func startRun(ctx context.Context, config runConfig) (*run, error) {
 	r.ctx, r.cancel = interruptible(ctx)
 	// The heap of a long watch is mostly objects that stay, so collecting sooner costs little and saves much of it.
 	if os.Getenv("GOGC") == "" && !config.sharesCPU {
-		debug.SetGCPercent(25)
+		debug.SetGCPercent(40)
 	}
 	session.Start(config.monitor.Emit)
 	for _, e := range config.events {

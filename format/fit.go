@@ -21,10 +21,10 @@ const (
 
 // Priorities returns each column's claim to a narrow screen.
 func (t *Table) Priorities() []Priority {
-	priorities := make([]Priority, len(t.Columns))
+	priorities, filled := make([]Priority, len(t.Columns)), t.filled()
 	for i, c := range t.Columns {
 		priorities[i] = c.priority()
-		if priorities[i] == important && c.Follows != "" && !t.anyRow(func(r Row) bool { return r[i].Known() }) {
+		if priorities[i] == important && c.Follows != "" && !filled[i].hasValue {
 			priorities[i] = stillEmpty
 		}
 	}

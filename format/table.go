@@ -169,27 +169,30 @@ func (t *Table) All() iter.Seq2[int, Row] {
 	}
 }
 
-func (t *Table) anyRow(matches func(Row) bool) bool {
+// filling is what a column holds in any row.
+type filling struct{ hasValue, hasNonZero bool }
+
+func (t *Table) filled() []filling {
+	filled := make([]filling, len(t.Columns))
 	for _, row := range t.All() {
-		if matches(row) {
-			return true
+		for i := range row {
+			filled[i] = filling{filled[i].hasValue || row[i].Known(), filled[i].hasNonZero || row[i].Number != 0}
 		}
 	}
-	return false
+	return filled
 }
 
 // Visible returns the indexes of the columns that a person is shown.
 func (t *Table) Visible(wide bool) []int {
 	var visible []int
+	filled := t.filled()
 	for i, c := range t.Columns {
 		decides := i
 		if c.Follows != "" {
 			decides = Find(t.Columns, c.Follows)
 		}
-		worthShowing := func(r Row) bool {
-			return r[decides].Known() && (wide || c.Show != IfNonZero && c.Show != IfTrouble || r[i].Number != 0)
-		}
-		if c.Show == Always || (wide || c.Show != Wide) && t.anyRow(worthShowing) {
+		worthShowing := filled[decides].hasValue && (wide || c.Show != IfNonZero && c.Show != IfTrouble || filled[i].hasNonZero)
+		if c.Show == Always || (wide || c.Show != Wide) && worthShowing {
 			visible = append(visible, i)
 		}
 	}

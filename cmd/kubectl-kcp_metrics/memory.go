@@ -17,11 +17,11 @@ const (
 )
 
 // limitMemory sets Go's soft memory limit, and sets it anew after each collection. A run that needs much
-// more gets none, as the collector would otherwise run without pause.
+// more gets none, as the collector would otherwise run without pause. Nor does one that collects sooner than by default anyway.
 func limitMemory() {
-	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/gogc:percent"}}
 	metrics.Read(samples)
-	if live := float64(samples[0].Value.Uint64()); live < mostLimitedLive {
+	if live := float64(samples[0].Value.Uint64()); live < mostLimitedLive && samples[1].Value.Uint64() >= 100 {
 		debug.SetMemoryLimit(int64(max(softMemoryLimit, live+leastHeadroom)))
 	} else {
 		debug.SetMemoryLimit(math.MaxInt64)

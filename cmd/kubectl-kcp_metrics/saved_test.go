@@ -35,7 +35,11 @@ func TestSavedFlagsAreTheDefaultsOfOneKCP(t *testing.T) {
 		t.Errorf("the file is %v: %s", info.Mode(), harness.ReadFile(t, path))
 	}
 	w.look("sync", "--by=service").Exits(0).Shows("sync", "service objects", "service1 1")
+	asked := len(w.service.Requests())
 	w.look("sync", "--by=service", "--service-context=service2").Exits(0).Shows("sync", "service objects", "service2 1")
+	if len(w.service.Requests()) > asked {
+		t.Error("the saved service cluster was read, although the flag names another")
+	}
 	w.look("sync", "--no-saved").Exits(0, "only kcp's side")
 	w.Run("doctor").Exits(0, "using the saved --service-context from "+path)
 	w.Run("dump", "--demo").Exits(0)

@@ -18,12 +18,14 @@ func (m *Matcher) compareAll(at instant) {
 	for _, s := range m.services {
 		s.unexplained, m.uncompared = 0, m.uncompared || s.listed && !s.live
 	}
-	for o := range m.allObjects {
+	// Until a service cluster has been listed, an object at rest has nothing to be compared with.
+	anyListed := slices.ContainsFunc(m.services, func(s *service) bool { return s.listed })
+	for o := range m.objectsExcept(func(p packed) bool { return !anyListed || !p.differs() }) {
 		for p := range m.pairs(o) {
 			p.learnRewrites()
 		}
 	}
-	for o := range m.allObjects {
+	for o := range m.objectsExcept(func(p packed) bool { return !anyListed || p.isInSyncAndCounted() }) {
 		for p := range m.pairs(o) {
 			p.compare(Moment{0, at, event.BeforeStart})
 		}

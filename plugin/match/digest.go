@@ -35,11 +35,12 @@ type Digester struct {
 	Refusals func(labels Entries) uint64
 
 	sharedStrings map[string]string
+	// entries holds the managedFields of the previous objects.
+	entries []entryText
 
 	// The rest is reused from object to object. Its strings are parts of the object's text.
 	down, up            fields
 	labels, annotations Entries
-	managers            []manager
 	namespace, name     string
 }
 
@@ -100,8 +101,7 @@ func (d *Digester) readMetadata(metadata gjson.Result, v *version) {
 		case "finalizers":
 			finalizers = value
 		case "managedFields":
-			d.managers = readManagers(value, d.managers)
-			v.managers = d.managers
+			v.managers = d.readManagers(value)
 		case "labels":
 			d.readEntries(&d.labels, name.Str, value, d.Marks.SyncsLabel)
 		case "annotations":
@@ -245,8 +245,10 @@ func summed(all fields) fields {
 	return slices.Clone(sums)
 }
 
-func timestampOf(value gjson.Result) timestamp {
-	t, err := time.Parse(time.RFC3339, value.Str)
+func timestampOf(value gjson.Result) timestamp { return parseTimestamp(value.Str) }
+
+func parseTimestamp(text string) timestamp {
+	t, err := time.Parse(time.RFC3339, text)
 	if err != nil {
 		return 0
 	}

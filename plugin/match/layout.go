@@ -84,7 +84,7 @@ func (m *Matcher) forgetShard(shard *side, at instant) {
 		if w.shard != shard {
 			continue
 		}
-		for _, o := range w.objects {
+		for o := range m.objectsOf(w) {
 			for p := range m.pairs(o) {
 				p.endUnwatched(at)
 			}
@@ -94,7 +94,7 @@ func (m *Matcher) forgetShard(shard *side, at instant) {
 			o.origin = version{}
 		}
 		w.shard = nil
-		for _, o := range w.objects {
+		for o := range m.objectsOf(w) {
 			m.review(o, at)
 		}
 	}
@@ -174,7 +174,7 @@ func (m *Matcher) SawNamespaces(present, gone []Namespace, now time.Time) {
 		w.namespaces[n.Name], changed[w][n.Name] = n.RefusedBy, true
 	}
 	for w, namespaces := range changed {
-		for _, o := range w.objects {
+		for o := range m.objectsOf(w) {
 			if namespaces[o.namespace()] {
 				m.reselect(o, instantOf(now))
 			}
@@ -185,7 +185,7 @@ func (m *Matcher) SawNamespaces(present, gone []Namespace, now time.Time) {
 // SawBinding says that what Config.ShardOf returns for a workspace has changed.
 func (m *Matcher) SawBinding(cluster string, now time.Time) {
 	if w := m.workspaces[cluster]; w != nil && w.shard == nil {
-		for _, o := range w.objects {
+		for o := range m.objectsOf(w) {
 			m.review(o, instantOf(now))
 		}
 	}

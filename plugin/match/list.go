@@ -6,10 +6,12 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 )
 
-// List is all the objects of one side.
+// List is all the objects of one side, or a part of them.
 type List struct {
 	Objects []Observation
-	At      time.Time
+	// More says that another part follows, unless the side is lost. Only the last needs the fields after At.
+	More bool
+	At   time.Time
 	// Skew is how far the server's clock is ahead of the one that gives At.
 	Skew time.Duration
 	// The rest is for copies: the service cluster's name for the resource, and its schema if that could be read.
@@ -33,7 +35,9 @@ func (m *Matcher) ListedCopies(index int, list List) {
 		return
 	}
 	s := m.services[index]
-	s.resource, s.schema = list.Resource, list.Schema
+	if !list.More {
+		s.resource, s.schema = list.Resource, list.Schema
+	}
 	wasThere := func(o *object) bool { return o.links[index].copy.exists }
 	m.takeList(&s.side, list, wasThere, func(seen Observation, now Moment) { m.SawCopy(index, seen, now) })
 }
@@ -42,29 +46,42 @@ func (m *Matcher) ListedCopies(index int, list List) {
 func (m *Matcher) takeList(where *side, list List, wasThere func(*object) bool, saw func(Observation, Moment)) {
 	at := instantOf(list.At)
 	m.lose(where, at) // half a list is not compared with the other side
-	where.skew = instant(list.Skew.Microseconds())
+	if !list.More {
+		where.skew = instant(list.Skew.Microseconds())
+	}
 	now := Moment{0, at, event.BeforeStart}
 	if where.listed {
 		now = Moment{where.lostAt, at, event.InGap}
 	}
-	missing := map[*object]bool{}
-	for o := range m.allObjects {
-		if wasThere(o) {
-			missing[o] = true
-		}
+	if where.missing == nil {
+		where.missing = m.objectsAt(where, wasThere)
 	}
 	for _, seen := range list.Objects {
-		if len(missing) > 0 {
-			delete(missing, m.find(seen))
-		}
+		delete(where.missing, originKey{seen.cluster, seen.name})
 		saw(seen, now)
 	}
-	for o := range missing {
-		saw(Observation{cluster: o.cluster, name: o.name}, now)
+	if list.More {
+		return
 	}
-	where.listed, where.live, where.listedAt = true, true, at
+	for key := range where.missing {
+		saw(Observation{cluster: key.cluster, name: key.name}, now)
+	}
+	where.listed, where.live, where.listedAt, where.missing = true, true, at, nil
 	m.doubtEndings(where, now)
 	m.compareAll(at)
+}
+
+func (m *Matcher) objectsAt(where *side, isThere func(*object) bool) map[originKey]bool {
+	keys := map[originKey]bool{}
+	if !where.hasHadObjects {
+		return keys
+	}
+	for o := range m.allObjects {
+		if isThere(o) {
+			keys[originKey{o.cluster, o.name}] = true
+		}
+	}
+	return keys
 }
 
 // doubtEndings is for the changes that seemed unable to land while a side was out of sight. They may have landed unseen.
@@ -88,6 +105,7 @@ func (m *Matcher) doubtEndings(where *side, gap Moment) {
 // LostShard says that a shard's events since a time are missing or late, until it is listed again or has caught up.
 func (m *Matcher) LostShard(name string, since time.Time) {
 	if shard := m.shards[name]; shard != nil {
+		shard.missing = nil // a list that was under way starts again
 		m.lose(shard, instantOf(since))
 	}
 }
@@ -95,6 +113,7 @@ func (m *Matcher) LostShard(name string, since time.Time) {
 // LostService is LostShard for a service cluster.
 func (m *Matcher) LostService(index int, since time.Time) {
 	if m.watches(index) {
+		m.services[index].missing = nil
 		m.lose(&m.services[index].side, instantOf(since))
 	}
 }

@@ -28,33 +28,62 @@ func (m manager) name() string { return m.entry.Value().name }
 
 func (m manager) writesStatus() bool { return m.entry.Value().status }
 
-// readManagers reads managedFields. Its entries are mostly those of the previous object, which are quicker to compare than to look up.
-func readManagers(managedFields gjson.Result, previous []manager) []manager {
+// entryText is the JSON of an entry, before and after its time.
+type entryText struct {
+	entry         unique.Handle[entry]
+	before, after string
+}
+
+// timeIn returns the time in another entry's JSON, and whether the rest of it is this one's.
+func (e entryText) timeIn(text string) (at timestamp, isSame bool) {
+	rest, startsAlike := strings.CutPrefix(text, e.before)
+	stamp, endsAlike := strings.CutSuffix(rest, e.after)
+	if e.before == "" || !startsAlike || !endsAlike {
+		return 0, false
+	}
+	at = parseTimestamp(stamp)
+	return at, at != 0
+}
+
+// readManagers reads managedFields. Its entries are mostly those of the previous object, which are quicker to compare than to parse.
+func (d *Digester) readManagers(managedFields gjson.Result) []manager {
 	managers := make([]manager, 0, 8)
 	managedFields.ForEach(func(_, item gjson.Result) bool {
-		var e entry
-		var at timestamp
-		item.ForEach(func(name, value gjson.Result) bool {
-			switch name.Str {
-			case "manager":
-				e.name = value.Str
-			case "fieldsV1":
-				e.fieldsV1 = value.Raw
-			case "subresource":
-				e.status = value.Str == "status"
-			case "time":
-				at = timestampOf(value)
-			}
-			return true
-		})
-		if i := len(managers); i < len(previous) && previous[i].entry.Value() == e {
-			managers = append(managers, manager{previous[i].entry, at})
-		} else {
-			managers = append(managers, manager{unique.Make(e), at})
+		if len(managers) == len(d.entries) {
+			d.entries = append(d.entries, entryText{})
 		}
+		previous := &d.entries[len(managers)]
+		at, isSame := previous.timeIn(item.Raw)
+		if !isSame {
+			*previous, at = readEntry(item.Raw)
+		}
+		managers = append(managers, manager{previous.entry, at})
 		return true
 	})
 	return slices.Clone(managers)
+}
+
+func readEntry(text string) (read entryText, at timestamp) {
+	var e entry
+	text = strings.Clone(text) // parts of it are kept
+	gjson.Parse(text).ForEach(func(name, value gjson.Result) bool {
+		switch name.Str {
+		case "manager":
+			e.name = value.Str
+		case "fieldsV1":
+			e.fieldsV1 = value.Raw
+		case "subresource":
+			e.status = value.Str == "status"
+		case "time":
+			at = parseTimestamp(value.Str)
+			if at != 0 {
+				read.before, read.after = text[:value.Index+1], text[value.Index+len(value.Raw)-1:] // with the quotes
+			}
+		}
+		return true
+	})
+	read.entry = unique.Make(e)
+	return read, at
 }
 
 // lastWrite returns when a manager last wrote the object's status, or the rest of it.

@@ -7,6 +7,7 @@ package match
 import (
 	"iter"
 	"strings"
+	"unique"
 
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 )
@@ -54,6 +55,9 @@ type Matcher struct {
 	// origins counts the objects in kcp, and passedOver those of them that the syncer seems to skip.
 	origins, passedOver int
 	notes               map[string]string
+	// packing is putAway's buffer, and spare the object that it packed last.
+	packing []byte
+	spare   *object
 
 	// warned holds the origins that have Warning Events, and toldErrors the error that each pending change was last given, by its id.
 	warned             map[originKey]*warned
@@ -67,6 +71,9 @@ type side struct {
 	listed, live bool
 	// listedAt is when it was last listed, and lostAt when it last went out of sight.
 	listedAt, lostAt instant
+	// hasHadObjects says that it has shown one. missing holds, while a list comes in parts, those that it has yet to show again.
+	hasHadObjects bool
+	missing       map[originKey]bool
 	// skew is how far its clock is ahead of ours.
 	skew instant
 	// newestPickup is the newest object on a shard that the syncer has picked up, and unpicked holds those that wait for it.
@@ -96,7 +103,9 @@ type workspace struct {
 	cluster string
 	// shard is nil until one of its origins is seen.
 	shard   *side
-	objects map[string]*object
+	objects map[string]stored
+	// entries holds the managedFields entries that its packed objects refer to.
+	entries []unique.Handle[entry]
 	// namespaces holds the filters that refuse each namespace. It is filled only where a filter asks.
 	namespaces map[string]uint64
 	// counts holds the number of objects for each service, and told what was last emitted of it.
@@ -140,7 +149,9 @@ func (m *Matcher) SawOrigin(shard string, seen Observation, now Moment) {
 	}
 	o = m.object(seen)
 	o.shard, o.refusedBy = where, seen.refusedBy
+	where.hasHadObjects = true
 	m.setOrigin(o, seen.version, now)
+	m.putAway(o)
 }
 
 func (m *Matcher) setOrigin(o *object, next version, now Moment) {
@@ -180,9 +191,10 @@ func (m *Matcher) SawCopy(index int, seen Observation, now Moment) {
 	if seen.path != "" && seen.exists && !p.copy.exists {
 		m.Sink(now.latest.time(), event.Path{Cluster: seen.cluster, Path: seen.path, FromCopy: true})
 	}
-	p.copyName = seen.copyName
+	p.copyName, p.service().hasHadObjects = seen.copyName, true
 	p.setCopy(seen.version, now)
 	m.review(o, now.latest)
+	m.putAway(o)
 	m.sawAgent(index, seen.agent, now.latest)
 }
 
@@ -190,7 +202,7 @@ func (m *Matcher) SawCopy(index int, seen Observation, now Moment) {
 // an origin's last annotation removes all of the copy's, until the syncer puts its own back.
 func (m *Matcher) originNameOf(index int, seen Observation) string {
 	if w := m.workspaces[seen.cluster]; w != nil {
-		for _, o := range w.objects {
+		for o := range m.objectsOf(w) {
 			if o.links[index].copyName == seen.copyName {
 				return o.name
 			}
@@ -205,7 +217,7 @@ func (m *Matcher) watches(index int) bool {
 
 func (m *Matcher) find(seen Observation) *object {
 	if w := m.workspaces[seen.cluster]; w != nil {
-		return w.objects[seen.name]
+		return m.open(w, seen.name)
 	}
 	return nil
 }
@@ -213,7 +225,7 @@ func (m *Matcher) find(seen Observation) *object {
 func (m *Matcher) workspace(cluster string) *workspace {
 	w := m.workspaces[cluster]
 	if w == nil {
-		w = &workspace{cluster: cluster, objects: map[string]*object{}}
+		w = &workspace{cluster: cluster, objects: map[string]stored{}}
 		m.workspaces[cluster] = w
 	}
 	return w
@@ -221,10 +233,10 @@ func (m *Matcher) workspace(cluster string) *workspace {
 
 func (m *Matcher) object(seen Observation) *object {
 	w := m.workspace(seen.cluster)
-	o := w.objects[seen.name]
+	o := m.open(w, seen.name)
 	if o == nil {
-		o = &object{workspace: w, name: seen.name, links: make([]link, len(m.services))}
-		w.objects[o.name] = o
+		o = m.newObject(w, seen.name)
+		w.objects[o.name] = stored{object: o}
 	}
 	return o
 }
@@ -236,14 +248,39 @@ func (m *Matcher) release(w *workspace) {
 	}
 }
 
-func (m *Matcher) allObjects(yield func(*object) bool) {
-	for _, w := range m.workspaces {
-		for _, o := range w.objects {
-			if !yield(o) {
+// objectsOf yields a workspace's objects, and puts each away after its turn.
+func (m *Matcher) objectsOf(w *workspace) iter.Seq[*object] {
+	return func(yield func(*object) bool) { m.visit(w, noObject, yield) }
+}
+
+func (m *Matcher) allObjects(yield func(*object) bool) { m.objectsExcept(noObject)(yield) }
+
+func noObject(packed) bool { return false }
+
+// objectsExcept is allObjects without the packed ones that skip accepts.
+func (m *Matcher) objectsExcept(skip func(packed) bool) iter.Seq[*object] {
+	return func(yield func(*object) bool) {
+		for _, w := range m.workspaces {
+			if !m.visit(w, skip, yield) {
 				return
 			}
 		}
 	}
+}
+
+func (m *Matcher) visit(w *workspace, skip func(packed) bool, yield func(*object) bool) (goOn bool) {
+	for name, s := range w.objects {
+		if s.packed != "" && skip(s.packed) {
+			continue
+		}
+		o := m.open(w, name)
+		goOn := yield(o)
+		m.putAway(o)
+		if !goOn {
+			return false
+		}
+	}
+	return true
 }
 
 func (m *Matcher) pairs(o *object) iter.Seq[pair] {

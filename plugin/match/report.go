@@ -113,7 +113,7 @@ func (m *Matcher) Tick(now time.Time) {
 	m.due = m.due[count:]
 	for _, r := range ready {
 		r.isDue = false
-		if r.objects[r.name] != r.object {
+		if r.objects[r.name].object != r.object {
 			continue
 		}
 		for p := range m.pairs(r.object) {
@@ -121,6 +121,7 @@ func (m *Matcher) Tick(now time.Time) {
 			p.missCopy(at)
 		}
 		m.review(r.object, at)
+		m.putAway(r.object)
 	}
 	m.passOver(at)
 	if at-m.failuresReviewedAt >= failuresEvery {

@@ -159,12 +159,19 @@ func (r *rig) observe(side int, objects ...string) (all []match.Observation) {
 	return all
 }
 
+// listKCP and listService give each object as a part of its own, as those of a long list come.
 func (r *rig) listKCP(objects ...string) {
-	r.ListedOrigins(testShard, match.List{Objects: r.observe(inKCP, objects...), At: r.now})
+	for _, object := range objects {
+		r.ListedOrigins(testShard, match.List{Objects: r.observe(inKCP, object), More: true, At: r.now})
+	}
+	r.ListedOrigins(testShard, match.List{At: r.now})
 }
 
 func (r *rig) listService(index int, objects ...string) {
-	r.ListedCopies(index, match.List{Objects: r.observe(index, objects...), At: r.now, Skew: r.skew, Resource: "widgets.example.com", Schema: r.schema})
+	for _, object := range objects {
+		r.ListedCopies(index, match.List{Objects: r.observe(index, object), More: true, At: r.now})
+	}
+	r.ListedCopies(index, match.List{At: r.now, Skew: r.skew, Resource: "widgets.example.com", Schema: r.schema})
 }
 
 // listEmpty starts the run with no objects anywhere.

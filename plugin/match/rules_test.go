@@ -413,3 +413,15 @@ func TestAMutationOfOneItemOfAList(t *testing.T) {
 		{name: "and no other", published: published, play: update("x", "b"), pending: []string{"update service0"}},
 	})
 }
+
+func TestAListThatBreaksOffStartsAgain(t *testing.T) {
+	r := newRig(t)
+	stays, goes := agenttest.Widget{Cluster: "web", Name: "stays"}, agenttest.Widget{Cluster: "web", Name: "goes"}
+	r.listService(0, stays.Copy())
+	r.ListedOrigins(testShard, match.List{Objects: r.observe(inKCP, goes.Original()), More: true, At: r.now})
+	r.LostShard(testShard, r.now)
+	r.listKCP(stays.Original())
+	if amiss := r.after(5000).amiss(); amiss != nil {
+		t.Errorf("an origin that went between the two lists shows as %q", amiss)
+	}
+}

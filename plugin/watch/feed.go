@@ -3,7 +3,6 @@ package watch
 import (
 	"cmp"
 	"context"
-	"slices"
 	"sync"
 	"time"
 	"unsafe"
@@ -18,8 +17,12 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/source"
 )
 
-// catchUp is how long events count as late after a reader had to wait for the queue.
-const catchUp = time.Second
+const (
+	// catchUp is how long events count as late after a reader had to wait for the queue.
+	catchUp = time.Second
+	// partLength is how many objects of a list go to the matcher at once.
+	partLength = 1024
+)
 
 // feed carries one side of one resource to its matcher. It is a kube.Handler.
 type feed struct {
@@ -31,15 +34,19 @@ type feed struct {
 	// listing is used by the reader and watching by the queue, as a digester serves one goroutine.
 	listing, watching match.Digester
 
-	saw      func(match.Observation, match.Moment)
-	listed   func(match.List)
-	lost     func(since time.Time)
-	caughtUp func(now time.Time, skew time.Duration)
+	saw    func(match.Observation, match.Moment)
+	listed func(match.List)
+	// listedPart, if set, takes a long list as it comes, so that it is never in memory whole.
+	listedPart func(match.List)
+	lost       func(since time.Time)
+	caughtUp   func(now time.Time, skew time.Duration)
 
 	resource kube.Resource
 	// schema returns the schema of a service cluster's kind, or nil.
 	schema func() match.Schema
 	items  []match.Observation
+	// spare holds the memory for the next part of a list, unless the queue has yet to take the last.
+	spare chan []match.Observation
 	// The reader was held up from behindSince, and what it reads before behindUntil may be that old.
 	behindSince, behindUntil time.Time
 }
@@ -47,6 +54,7 @@ type feed struct {
 // shardFeed is an originsFeed whose matcher gets the Warning Events of its kind too.
 func (w *Watcher) shardFeed(m *match.Matcher, title string, e kcp.Export, url string, kind func(context.Context) (kube.Kind, error)) *feed {
 	f := w.originsFeed(m, title, e, url, kind)
+	f.listedPart = f.listed
 	f.listed = func(list match.List) {
 		m.ListedOrigins(url, list)
 		w.queue.warningsAt(url).subscribe(schema.GroupKind{Group: f.resource.Group, Kind: f.resource.Kind}, m, list.At)
@@ -74,6 +82,7 @@ func (w *Watcher) originsFeed(m matcher, title string, e kcp.Export, url string,
 }
 
 func (w *Watcher) serviceFeed(m *match.Matcher, title string, index int, kind kube.Kind) *feed {
+	listed := func(list match.List) { m.ListedCopies(index, list) }
 	return &feed{
 		queue: w.queue, links: &w.links, health: event.Health{Area: event.AreaSync, Name: title, Helper: true}, // copies give no sample without their origins
 		locate: func(ctx context.Context) (kube.Endpoint, kube.Resource, error) {
@@ -82,14 +91,16 @@ func (w *Watcher) serviceFeed(m *match.Matcher, title string, index int, kind ku
 		},
 		caughtUp: func(now time.Time, skew time.Duration) { m.ServiceCaughtUp(index, now, skew) },
 		saw:      func(seen match.Observation, now match.Moment) { m.SawCopy(index, seen, now) },
-		listed:   func(list match.List) { m.ListedCopies(index, list) },
-		lost:     func(since time.Time) { m.LostService(index, since) },
+		listed:   listed, listedPart: listed,
+		lost: func(since time.Time) { m.LostService(index, since) },
 	}
 }
 
 // start announces the feed, and returns the function that runs it.
 func (f *feed) start(d match.Digester) func(context.Context) {
 	reporter := f.queue.Announce(f.health)
+	f.spare = make(chan []match.Observation, 1)
+	f.spare <- nil
 	// A report goes through the queue, so that OK comes after what was listed.
 	report := func(err error) {
 		err = source.Expected(err) // the export says that the resource exists
@@ -150,11 +161,21 @@ func (f *feed) Item(raw []byte) error {
 	if !ok {
 		return nil
 	}
-	if len(f.items) == cap(f.items) {
-		f.items = slices.Grow(f.items, len(f.items)) // append would copy a long list five times over
-	}
 	f.items = append(f.items, seen)
+	if f.listedPart != nil && len(f.items) == partLength {
+		f.handOverPart()
+	}
 	return nil
+}
+
+// handOverPart lets the queue take the items so far, while the next are read. It waits for the part before, whose memory it reuses.
+func (f *feed) handOverPart() {
+	part := f.items
+	f.items = (<-f.spare)[:0]
+	f.queue.do(func(at time.Time) {
+		f.listedPart(match.List{Objects: part, More: true, At: at})
+		f.spare <- part
+	})
 }
 
 func (f *feed) Listed(skew time.Duration) {

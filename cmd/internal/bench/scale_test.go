@@ -7,6 +7,7 @@ import (
 	"math"
 	"net/http"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -19,6 +20,7 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/input"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/syncer/syncagent/agenttest"
+	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/tui"
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/view"
 )
 
@@ -45,14 +47,22 @@ func binding(workspace int) string {
 	return standin.Binding(clusterOf(workspace), fmt.Sprintf("root:org-%d:team-%d", workspace/100, workspace))
 }
 
-func object(i, size int) agenttest.Widget {
+func object(i, size int) agenttest.Widget { return objectIn(i%workspaces, i, size) }
+
+func objectIn(workspace, i, size int) agenttest.Widget {
 	return agenttest.Widget{
-		Cluster: clusterOf(i % workspaces), Name: fmt.Sprintf("widget-%x", uint32(i)*2654435761), Labels: `"app":"shop"`,
+		Cluster: clusterOf(workspace), Name: fmt.Sprintf("widget-%x", uint32(i)*2654435761), Labels: `"app":"shop"`,
 		Spec: fmt.Sprintf(`"size":%d,"color":"blue","ports":[{"name":"http","port":80}]`, size), Status: `"phase":"Ready","readySize":1`, At: time.Unix(1.8e9, 0),
 	}
 }
 
 func newFleet(b *testing.B) *fleet {
+	b.Helper()
+	return newFleetOf(b, workspaces, objects)
+}
+
+// newFleetOf makes objects of which no two have the same spec, so that the plugin cannot share what it keeps of them.
+func newFleetOf(b *testing.B, workspaces, objects int) *fleet {
 	b.Helper()
 	lab := standin.NewLab(b, shards, 1)
 	f := &fleet{Lab: lab, Plugin: harness.Built(b).With("KUBECONFIG=" + lab.Kubeconfig)}
@@ -60,8 +70,9 @@ func newFleet(b *testing.B) *fleet {
 		f.shardOf(i).Put(standin.Bindings, binding(i))
 	}
 	for i := range objects {
-		f.shardOf(i%workspaces).Put(standin.Originals, object(i, 0).Original())
-		f.Services[0].Put(standin.Copies, object(i, 0).Copy())
+		w := objectIn(i%workspaces, i, -i)
+		f.shardOf(i%workspaces).Put(standin.Originals, w.Original())
+		f.Services[0].Put(standin.Copies, w.Copy())
 	}
 	return f
 }
@@ -208,6 +219,35 @@ func BenchmarkScale(b *testing.B) {
 		})
 		everyCommand(b, f.Plugin, run.File)
 	})
+}
+
+// BenchmarkTenTimesTheScale takes one look at 100,000 workspaces with a million objects on each side. The stand-ins take 4 GB.
+func BenchmarkTenTimesTheScale(b *testing.B) {
+	f := newFleetOf(b, 10*workspaces, 10*objects)
+	args := append([]string{"dump", "sync", "--for=0", "--fail-if=pending>0"}, watching...)
+	if total := f.Run(append(args, "-o=json")...).Exits(0).Table("sync").Get("[rows.#,totals.0.objects]").Raw; total != "[100000,1000000]" {
+		b.Fatalf("workspaces and objects are %s", total)
+	}
+	c := measure(b, 3, command(f.Plugin, args...))[0]
+	report(b, map[string]float64{"s": c.seconds, "cpu-s": c.cpuSeconds, "MB": c.megabytes})
+}
+
+// BenchmarkTopUnderLoad has top watch 2,000 changes a second for longer than it retains them, and reports its memory each minute.
+func BenchmarkTopUnderLoad(b *testing.B) {
+	f := newFleet(b)
+	top := f.Terminal(200, 60, append([]string{"top"}, watching...)...)
+	harness.Await(b, top.Text, "[10000]")
+	var megabytes []string
+	before, _, _ := usage(b, top.Process())
+	began := time.Now()
+	for time.Since(began) < tui.LongestWindow+time.Minute {
+		f.load(4000, time.Minute)
+		_, resident, _ := usage(b, top.Process())
+		megabytes = append(megabytes, fmt.Sprintf("%.0f", resident))
+	}
+	after, _, peak := usage(b, top.Process())
+	b.Logf("MB: %v; %s", megabytes, regexp.MustCompile(`TOTAL.*`).FindString(top.Text()))
+	report(b, map[string]float64{"MB": peak, "cores": (after - before) / time.Since(began).Seconds()})
 }
 
 // everyCommand logs the time of each view and output format on a recording.

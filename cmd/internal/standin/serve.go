@@ -56,7 +56,12 @@ func selects(r *http.Request) func(object string) bool {
 
 func (s *Server) list(w http.ResponseWriter, r *http.Request, c *collection) {
 	s.mu.Lock()
-	objects, version := slices.Collect(maps.Values(c.objects)), s.version
+	if c.sorted == nil {
+		for _, key := range slices.Sorted(maps.Keys(c.objects)) {
+			c.sorted = append(c.sorted, c.objects[key])
+		}
+	}
+	objects, version := c.sorted, s.version
 	s.mu.Unlock()
 	out := bufio.NewWriterSize(w, 64<<10)
 	defer out.Flush()

@@ -44,7 +44,9 @@ type Request struct {
 
 type collection struct {
 	objects map[string]string
-	events  []watchEvent
+	// sorted holds the objects in the order of their keys, as an API server lists them. It is nil after a change.
+	sorted []string
+	events []watchEvent
 	// forgotten is the last version that can no longer be replayed.
 	forgotten int
 }
@@ -185,7 +187,7 @@ func (s *Server) change(path, object string, remove bool) {
 	if _, exists := c.objects[key]; exists {
 		kind = "MODIFIED"
 	}
-	c.objects[key] = object
+	c.objects[key], c.sorted = object, nil
 	if remove {
 		kind = "DELETED"
 		delete(c.objects, key)
