@@ -172,7 +172,7 @@ func (o *benchOptions) start(ctx context.Context, window time.Duration, areas []
 	o.sources.clusters.Demand = scrape.NewDemand(o.families(read))
 	m := monitor.New(latency.Options{Workspace: o.query.Workspace, Retain: window}, file.sink())
 	areas = append(areas, o.areas(slices.DeleteFunc(o.needed(), func(v *view.View) bool { return v == view.Steps }))...)
-	b.run, err = startRun(ctx, runConfig{clusters: o.sources.clusters, areas: areas, events: events, monitor: m, recorder: file, sharesCPU: true})
+	b.run, err = startRun(ctx, runConfig{clusters: o.sources.clusters, areas: areas, events: events, monitor: m, recorder: file, gcPercent: gcBesideLoad})
 	return b, err
 }
 

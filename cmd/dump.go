@@ -128,7 +128,7 @@ func (o *dumpOptions) read(ctx context.Context, m *monitor.Monitor) error {
 
 func (o *dumpOptions) observe(ctx context.Context, m *monitor.Monitor) error {
 	o.sources.clusters.Demand = scrape.NewDemand(o.scrapedFamilies())
-	r, err := startRun(ctx, runConfig{clusters: o.sources.clusters, areas: o.areas(o.needed()), events: o.events(), monitor: m})
+	r, err := startRun(ctx, runConfig{clusters: o.sources.clusters, areas: o.areas(o.needed()), events: o.events(), monitor: m, gcPercent: gcForShortRun})
 	if err != nil {
 		return err
 	}

@@ -31,9 +31,18 @@ type runConfig struct {
 	monitor *monitor.Monitor
 	// recorder, if set, must be the monitor's tee. The run closes it.
 	recorder *recorder
-	// sharesCPU says that the process makes a load beside watching, and so should spare CPU rather than memory.
-	sharesCPU bool
+	// gcPercent takes the place of GOGC, unless that is set. The default is gcForLongRun.
+	gcPercent int
 }
+
+// The heap of a watch is mostly objects that stay, so collecting sooner than Go does saves much of it.
+const (
+	gcForLongRun = 20
+	// gcForShortRun is for a run that is mostly its first lists, which make much garbage.
+	gcForShortRun = 45
+	// gcBesideLoad spares the CPU that a bench needs for its writes.
+	gcBesideLoad = 100
+)
 
 // run is a live run. Every command that reads a cluster starts one, awaits it and stops it.
 type run struct {
@@ -59,9 +68,8 @@ func startRun(ctx context.Context, config runConfig) (*run, error) {
 	session.ResolveWorkspace(ctx)
 	r := &run{runConfig: config, Session: session, hideProgress: func() {}}
 	r.ctx, r.cancel = interruptible(ctx)
-	// The heap of a long watch is mostly objects that stay, so collecting sooner costs little and saves much of it.
-	if os.Getenv("GOGC") == "" && !config.sharesCPU {
-		debug.SetGCPercent(40)
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(cmp.Or(config.gcPercent, gcForLongRun))
 	}
 	session.Start(config.monitor.Emit)
 	for _, e := range config.events {

@@ -154,6 +154,9 @@ func (c *Cell) add(r record, retain bool) {
 	for i > 0 && c.recent[i-1].at > r.at {
 		i--
 	}
+	if n := len(c.recent); n == cap(c.recent) { // append would double it, and these are most of a busy top's memory
+		c.recent = append(make([]record, 0, n+max(1, n/8)), c.recent...)
+	}
 	c.recent = slices.Insert(c.recent, i, r)
 }
 

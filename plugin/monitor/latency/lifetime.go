@@ -58,8 +58,10 @@ func (s *Store) prune(now time.Time) {
 	for _, w := range s.Workspaces {
 		empty := len(w.Conditions) == 0
 		for _, c := range w.Cells {
-			if kept := c.since(now.Add(-s.options.Retain)); len(kept) < len(c.recent) {
-				c.recent = append([]record(nil), kept...)
+			kept := c.since(now.Add(-s.options.Retain))
+			c.recent = append(c.recent[:0], kept...)
+			if len(kept) < cap(c.recent)*3/4 {
+				c.recent = append([]record(nil), c.recent...)
 			}
 			c.recentUntimed = append([]untimedRecord(nil), c.untimedSince(now.Add(-s.options.Retain))...)
 			empty = empty && c.Empty()

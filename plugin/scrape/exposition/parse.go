@@ -95,6 +95,9 @@ func mapChunks[T any](text []byte, chunks []*chunk, convert func(*dto.MetricFami
 
 // parse returns the chunk's family, or nil if it has no samples.
 func (c *chunk) parse(parser *expfmt.TextParser, text []byte) (*dto.MetricFamily, error) {
+	if family := c.parseHistogram(parser, text); family != nil {
+		return family, nil
+	}
 	parts := []io.Reader{bytes.NewReader(c.inferred)}
 	for _, s := range c.spans {
 		parts = append(parts, bytes.NewReader(text[s.from:s.to]))

@@ -56,6 +56,50 @@ func TestSameAsExpfmtOnTheWhole(t *testing.T) {
 	}
 }
 
+// Histograms take a shortcut. Whatever is done to one, the result is still what expfmt makes of it whole.
+func TestDamagedHistogramsReadAsExpfmtReadsThem(t *testing.T) {
+	const text = `# TYPE h histogram
+h_bucket{le="1"} 1
+h_bucket{le="+Inf"} 2
+h_sum 3
+h_count 2
+h_bucket{a="x,le=",le="1"} 1
+h_bucket{a="x,le=",le="+Inf"} 4
+h_sum{a="x,le="} 5
+h_count{a="x,le="} 4
+h_bucket{a="y z",file="\"",le="0.5"} 1
+h_bucket{a="y z",file="\"",le="+Inf"} 2
+h_sum{a="y z",file="\""} 6
+h_count{a="y z",file="\""} 2
+`
+	insertions := []string{".5", " 7", `"`, `\`, ",", " ", "}", "{", "-", "NaN", `le="2",`, `,b="c"`, "e9"}
+	for seed := range uint64(5000) {
+		random := rand.New(rand.NewPCG(seed, 1))
+		lines := slices.Collect(strings.Lines(text))
+		for range seed % 3 {
+			i, j := 1+random.IntN(len(lines)-1), 1+random.IntN(len(lines)-1)
+			switch at := random.IntN(len(lines[i])); random.IntN(5) {
+			case 0:
+				lines[i], lines[j] = lines[j], lines[i]
+			case 1:
+				lines = slices.Insert(lines, i, lines[min(i, j):max(i, j)]...)
+			case 2:
+				lines = slices.Delete(lines, i, i+1)
+			default:
+				if inserted := insertions[random.IntN(len(insertions))]; at > strings.IndexAny(lines[i], "{ ") { // another name is another family
+					lines[i] = strings.TrimRight(lines[i][:at]+inserted+lines[i][at:], " \n") + "\n"
+				}
+			}
+		}
+		parser := expfmt.NewTextParser(model.UTF8Validation)
+		whole, wholeErr := parser.TextToMetricFamilies(strings.NewReader(strings.Join(lines, "")))
+		got, err := exposition.Parse([]byte(strings.Join(lines, "")), exposition.Options{})
+		if (err == nil) != (wholeErr == nil) || err == nil && !slices.Equal(texts(got), texts(slices.Collect(maps.Values(whole)))) {
+			t.Fatalf("seed %d: %v, %v\n%s\ngives %s", seed, err, wholeErr, strings.Join(lines, ""), texts(got))
+		}
+	}
+}
+
 func TestOpenMetrics(t *testing.T) {
 	const text = "# TYPE a counter\n# UNIT a \na_total 1 1.5 # {trace=\"x\"} 1\na_created 5\n\n# HELP b Build.\n# TYPE b info\nb_info{v=\"1\"} 1\n# EOF"
 	got, err := exposition.Parse([]byte(text), exposition.Options{})

@@ -39,7 +39,7 @@ func (c *chunk) pieces(text []byte) []*chunk {
 			to += i + 1
 			to += bytes.IndexByte(text[to:], '\n') + 1
 		}
-		pieces, from = append(pieces, &chunk{name: c.name, inferred: c.inferred, spans: []span{head, {from, to}}, isPiece: true}), to
+		pieces, from = append(pieces, &chunk{name: c.name, kind: c.kind, inferred: c.inferred, spans: []span{head, {from, to}}, isPiece: true}), to
 	}
 	return pieces
 }
