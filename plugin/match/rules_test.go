@@ -415,13 +415,13 @@ func TestAMutationOfOneItemOfAList(t *testing.T) {
 }
 
 func TestAListThatBreaksOffStartsAgain(t *testing.T) {
-	r := newRig(t)
+	r := newRig(t, agenttest.PublishedResource(""))
 	stays, goes := agenttest.Widget{Cluster: "web", Name: "stays"}, agenttest.Widget{Cluster: "web", Name: "goes"}
 	r.listService(0, stays.Copy())
 	r.ListedOrigins(testShard, match.List{Objects: r.observe(inKCP, goes.Original()), More: true, At: r.now})
 	r.LostShard(testShard, r.now)
 	r.listKCP(stays.Original())
-	if amiss := r.after(5000).amiss(); amiss != nil {
-		t.Errorf("an origin that went between the two lists shows as %q", amiss)
+	if shown := r.after(5000).amiss(); shown != nil {
+		t.Errorf("an origin that went between the two lists shows as %q", shown)
 	}
 }

@@ -7,13 +7,12 @@ import (
 	dto "github.com/prometheus/client_model/go"
 )
 
-// compact copies a family's series into a few arrays, in which equal label pairs, values and buckets are held once.
+// compact copies a family's series into a few arrays, in which equal label pairs and values are held once.
 // expfmt makes a dozen small objects for each series, and the few that are needed would pin the memory of the rest.
 func compact(f *dto.MetricFamily) *dto.MetricFamily {
 	labels := compactLabels(f.Metric)
 	metrics := make([]dto.Metric, len(f.Metric))
 	gauges, counters, untyped := sharedValues[dto.Gauge]{}, sharedValues[dto.Counter]{}, sharedValues[dto.Untyped]{}
-	buckets := sharedBuckets{}
 	for i, parsed := range f.Metric {
 		m, n := &metrics[i], len(parsed.Label)
 		m.Label, labels = labels[:n:n], labels[n:]
@@ -21,7 +20,6 @@ func compact(f *dto.MetricFamily) *dto.MetricFamily {
 		m.Gauge = gauges.share(parsed.Gauge, valueOf(parsed))
 		m.Counter = counters.share(parsed.Counter, valueOf(parsed))
 		m.Untyped = untyped.share(parsed.Untyped, valueOf(parsed))
-		buckets.share(m.Histogram.GetBucket())
 		f.Metric[i] = m
 	}
 	return f
@@ -39,20 +37,6 @@ func (s sharedValues[T]) share(sample *T, value float64) *T {
 		s[bits] = sample
 	}
 	return s[bits]
-}
-
-// sharedBuckets holds one bucket for each bound, whole count and fractional count, by their bits.
-type sharedBuckets map[[3]uint64]*dto.Bucket
-
-func (s sharedBuckets) share(buckets []*dto.Bucket) {
-	for i, b := range buckets {
-		key := [3]uint64{math.Float64bits(b.GetUpperBound()), b.GetCumulativeCount(), math.Float64bits(b.GetCumulativeCountFloat())}
-		if shared, ok := s[key]; ok {
-			buckets[i] = shared
-		} else {
-			s[key] = b
-		}
-	}
 }
 
 // compactLabels returns copies of the label pairs of all the series, one series after the other.
