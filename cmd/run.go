@@ -39,7 +39,7 @@ type runConfig struct {
 const (
 	gcForLongRun = 20
 	// gcForShortRun is for a run that is mostly its first lists, which make much garbage.
-	gcForShortRun = 45
+	gcForShortRun = 35
 	// gcBesideLoad spares the CPU that a bench needs for its writes.
 	gcBesideLoad = 100
 )

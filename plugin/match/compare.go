@@ -18,22 +18,28 @@ func (m *Matcher) compareAll(at instant) {
 	for _, s := range m.services {
 		s.unexplained, m.uncompared = 0, m.uncompared || s.listed && !s.live
 	}
-	// Until a service cluster has been listed, an object at rest has nothing to be compared with.
-	anyListed := slices.ContainsFunc(m.services, func(s *service) bool { return s.listed })
-	for o := range m.objectsExcept(func(p packed) bool { return !anyListed || !p.differs() }) {
+	if slices.ContainsFunc(m.services, func(s *service) bool { return s.listed }) {
+		m.compareObjects(at)
+	} else {
+		m.reviewUnsettled(at) // there is nothing to compare with yet
+	}
+	m.passOver(at)
+	m.reviewFailures(at)
+	m.flush(at)
+}
+
+func (m *Matcher) compareObjects(at instant) {
+	for o := range m.objectsExcept(func(p packed) bool { return !p.differs() }) {
 		for p := range m.pairs(o) {
 			p.learnRewrites()
 		}
 	}
-	for o := range m.objectsExcept(func(p packed) bool { return !anyListed || p.isInSyncAndCounted() }) {
+	for o := range m.objectsExcept(packed.isInSyncAndCounted) {
 		for p := range m.pairs(o) {
 			p.compare(Moment{0, at, event.BeforeStart})
 		}
 		m.review(o, at)
 	}
-	m.passOver(at)
-	m.reviewFailures(at)
-	m.flush(at)
 }
 
 // compare opens a change for each difference that no open change explains. It began within unseen.

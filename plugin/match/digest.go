@@ -268,7 +268,7 @@ func nameWithoutNamespace(name string) string { return name[strings.IndexByte(na
 // shared returns the one copy of a string that many objects have.
 func shared(s string) string { return unique.Make(s).Value() }
 
-// shared is as the function of that name, which must make its copy anew after each garbage collection.
+// shared returns a string in memory of its own, which it shares with the recent objects that have it too.
 func (d *Digester) shared(s string) string {
 	if known, ok := d.sharedStrings[s]; ok || s == "" {
 		return known
@@ -276,7 +276,7 @@ func (d *Digester) shared(s string) string {
 	if d.sharedStrings == nil || len(d.sharedStrings) == mostShared {
 		d.sharedStrings = map[string]string{}
 	}
-	own := shared(s)
+	own := strings.Clone(s)
 	d.sharedStrings[own] = own
 	return own
 }

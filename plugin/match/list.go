@@ -9,7 +9,7 @@ import (
 // List is all the objects of one side, or a part of them.
 type List struct {
 	Objects []Observation
-	// More says that another part follows, unless the side is lost. Only the last needs the fields after At.
+	// More says that another part follows, unless the side is lost. Only the last needs Skew and Schema.
 	More bool
 	At   time.Time
 	// Skew is how far the server's clock is ahead of the one that gives At.
@@ -35,8 +35,9 @@ func (m *Matcher) ListedCopies(index int, list List) {
 		return
 	}
 	s := m.services[index]
+	s.resource = list.Resource
 	if !list.More {
-		s.resource, s.schema = list.Resource, list.Schema
+		s.schema = list.Schema
 	}
 	wasThere := func(o *object) bool { return o.links[index].copy.exists }
 	m.takeList(&s.side, list, wasThere, func(seen Observation, now Moment) { m.SawCopy(index, seen, now) })

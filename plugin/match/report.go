@@ -27,7 +27,7 @@ func (m *Matcher) review(o *object, at instant) {
 		p.reviewCondition(at)
 		p.reviewStages(at)
 		unsettled = unsettled || len(p.down.open)+len(p.up.open) > 0 || p.lostSight()
-		if countedFor == 0 && responsible && o.origin.exists {
+		if countedFor == 0 && o.origin.exists && (responsible || p.copy.exists && p.takesOrigin()) { // a copy shows it before the list has ended
 			countedFor = p.index + 1
 		}
 	}

@@ -24,6 +24,9 @@ func (p pair) awaitsNamespace() bool {
 	return !seen
 }
 
+// takesOrigin reports whether the service's filters are known to let the origin through.
+func (p pair) takesOrigin() bool { return p.o.shard != nil && p.selected && !p.awaitsNamespace() }
+
 // inSight reports whether both the origin's shard and the service cluster are being watched.
 func (p pair) inSight() bool { return p.o.shard != nil && p.o.shard.live && p.service().live }
 
@@ -47,7 +50,7 @@ func (p pair) lostAt() instant {
 // So if east has copies of this export's objects and west has none, or only another agent's, west is not responsible.
 func (p pair) responsible() bool {
 	s := p.service()
-	if p.o.shard == nil || !s.listed || !p.selected || p.awaitsNamespace() {
+	if !s.listed || !p.takesOrigin() {
 		return false
 	}
 	for i, other := range p.m.services {

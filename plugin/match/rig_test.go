@@ -169,7 +169,7 @@ func (r *rig) listKCP(objects ...string) {
 
 func (r *rig) listService(index int, objects ...string) {
 	for _, object := range objects {
-		r.ListedCopies(index, match.List{Objects: r.observe(index, object), More: true, At: r.now})
+		r.ListedCopies(index, match.List{Objects: r.observe(index, object), More: true, At: r.now, Resource: "widgets.example.com"})
 	}
 	r.ListedCopies(index, match.List{At: r.now, Skew: r.skew, Resource: "widgets.example.com", Schema: r.schema})
 }

@@ -173,7 +173,7 @@ func (f *feed) handOverPart() {
 	part := f.items
 	f.items = (<-f.spare)[:0]
 	f.queue.do(func(at time.Time) {
-		f.listedPart(match.List{Objects: part, More: true, At: at})
+		f.listedPart(match.List{Objects: part, More: true, At: at, Resource: f.resource.Name()})
 		f.spare <- part
 	})
 }

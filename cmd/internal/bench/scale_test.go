@@ -224,8 +224,8 @@ func BenchmarkScale(b *testing.B) {
 // BenchmarkTenTimesTheScale takes one look at 100,000 workspaces with a million objects on each side. The stand-ins take 4 GB.
 func BenchmarkTenTimesTheScale(b *testing.B) {
 	f := newFleetOf(b, 10*workspaces, 10*objects)
-	args := append([]string{"dump", "sync", "--for=0", "--fail-if=pending>0"}, watching...)
-	if total := f.Run(append(args, "-o=json")...).Exits(0).Table("sync").Get("[rows.#,totals.0.objects]").Raw; total != "[100000,1000000]" {
+	args := append([]string{"dump", "sync", "--for=0"}, watching...)
+	if total := f.Run(append(args, "-o=json", "--fail-if=pending>0")...).Exits(0).Table("sync").Get("[rows.#,totals.0.objects]").Raw; total != "[100000,1000000]" {
 		b.Fatalf("workspaces and objects are %s", total)
 	}
 	c := measure(b, 3, command(f.Plugin, args...))[0]
