@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// Stage is a part of the time that a tenant waits for a change. docs/stages.md defines each.
+// Stage is a part of the time that a tenant waits for a change. docs/speed.md defines each.
 type Stage uint8
 
 // The stages, in the order in which a change passes them.

@@ -9,7 +9,7 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/event"
 )
 
-// This file times the stages that lie within and between changes. docs/stages.md gives the rules.
+// This file times the stages that lie within and between changes. docs/speed.md gives the rules.
 
 const (
 	// mostUnsure is how many objects of one service may wait for a status that they are not sure to get.
