@@ -201,9 +201,9 @@ func (o *benchSyncOptions) plan(id load.ID) []string {
 	for _, rate := range o.rates {
 		rates = append(rates, format.PerSecond.Format(rate))
 	}
-	pace := fmt.Sprintf("at %s writes a second in all, for %s each", strings.Join(rates, ", then "), o.length)
+	pace := fmt.Sprintf("at a rate of %s a second in all, in steps of %s", strings.Join(rates, ", then "), o.length)
 	if o.limit != "" {
-		pace = fmt.Sprintf("from %s writes a second, doubling every %s until %s breaks, which slows other tenants too", rates[0], o.length, o.limit)
+		pace = fmt.Sprintf("at a rate of %s a second, doubling every %s until %s breaks, which slows other tenants too", rates[0], o.length, o.limit)
 	}
 	plan := []string{
 		fmt.Sprintf("make %d %s, named %sN and labelled %s=%s, in each of %d workspaces: %s",

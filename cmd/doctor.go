@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -95,6 +96,9 @@ func (o *doctorOptions) print(s *monitor.Snapshot) error {
 	table, advice := doctor.Table(sources), doctor.Advice(s)
 	if unused := len(s.Sources()) - len(sources); unused > 0 {
 		advice = slices.Insert(advice, 0, fmt.Sprintf("# -o wide also lists %d optional sources that are not installed.", unused))
+	}
+	if o.output.printer.Output == "html" {
+		advice = strings.FieldsFunc(strings.Join(advice, "\n"), func(r rune) bool { return r == '\n' }) // a note is one line there
 	}
 	if !o.output.forPeople() {
 		table.Notes, advice = advice, nil

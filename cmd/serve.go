@@ -126,7 +126,7 @@ func (o *serveOptions) logHealth(at time.Time, e event.Event) {
 	var line string
 	switch e := e.(type) {
 	case event.Health:
-		if e.State != event.Starting {
+		if e.State != event.Starting && (e.State != event.Gone || !e.Helper) { // a helper goes when its work is done
 			line = strings.TrimSuffix(fmt.Sprintf("%s: %s: %s", e.Name, e.State, e.Detail), ": ")
 		}
 	case event.Note:

@@ -41,7 +41,7 @@ func htmlTable(w *bufio.Writer, t *Table) {
 	w.WriteString("<thead><tr>")
 	for i, c := range columns {
 		column := t.Columns[c]
-		if class := strings.TrimSpace(unless(column.Unit != Text, "t") + unless(narrow[c], " w")); class != "" {
+		if class := strings.TrimSpace(unless(column.Unit != Text, "t") + unless(narrow[c], " w") + unless(!column.IsMessage, " m")); class != "" {
 			classes[i] = ` class="` + class + `"`
 		}
 		fmt.Fprintf(w, `<th%s title="%s"><button>%s</button></th>`, classes[i], escape(column.Help), escape(column.Header()))

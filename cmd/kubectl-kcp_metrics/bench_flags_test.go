@@ -52,7 +52,7 @@ var benchFlagCases = []flagCase{
 	{benches, "--rate=0", "give writes a second"},
 
 	{"bench sync", "--filename=testdata/misspelt.yaml", "cannot read the manifest"},
-	{"bench sync", "--for=7s --dry-run", "for 7s each"},
+	{"bench sync", "--for=7s --dry-run", "in steps of 7s"},
 	{"bench sync", "--find-limit=down_p50<2s --dry-run", "until down_p50<2s breaks"},
 	{"bench sync", "--find-limit=down_p50>2s", "is not COLUMN<BOUND"},
 	{"bench sync", "--objects=7 --dry-run", "make 7 widgets"},

@@ -90,7 +90,7 @@ func (c *cluster) followPods(ctx context.Context, r *reporter) {
 	kube.Mirror(ctx, c.Env, c.in.Pods(selector), lost, func(pods []pod) {
 		if len(pods) == 0 {
 			c.update(ctx, func() { c.pods = []pod{} })
-			r.report(source.Absent("no pod has the label %s; if it runs elsewhere, give its log with --agent-log and its /metrics with --target", selector))
+			r.report(source.Absent("no pod has the label %s; if it runs elsewhere, --agent-log and --target take the pod's place", selector))
 			return
 		}
 		ahead := skew()

@@ -17,7 +17,7 @@ func (s *Scraper) SyncerPods(in *kube.Cluster) func(context.Context) {
 	return s.Pods(s.Announce(health), in.Pods(knownPods()), func(pods []kube.Pod) ([]Target, error) {
 		targets := podTargets(nil, in, slices.DeleteFunc(pods, func(pod kube.Pod) bool { return syncerOf(pod) == nil }))
 		if len(targets) == 0 {
-			return nil, source.Absent("no %s pod was found; give its /metrics with --target", syncerNames())
+			return nil, source.Absent("no %s pod was found; one that runs elsewhere is scraped with --target", syncerNames())
 		}
 		return targets, nil
 	})

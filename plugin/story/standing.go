@@ -95,6 +95,9 @@ func verdictOn(all []standing) Verdict {
 	v := Verdict{State: State(worst.State), Summary: worst.summary()}.aged(worst.age, worst.LowerBound)
 	if waits, found := find(all, Pending); found && worst.is(failing) {
 		v.Summary = waits.summary() + ", and " + worst.summary()
+		if waits.age > worst.age { // as in the findings; a restart of the agent starts its Events anew
+			v = v.aged(waits.age, waits.LowerBound)
+		}
 	}
 	for _, s := range all {
 		if s.Error != "" && !slices.Contains(v.Causes, s.Error) {

@@ -35,13 +35,13 @@ var Audit = define(spec[auditRecord, auditRow]{
 		col("errors", format.PerSecond, format.Wide, "those a second", func(r *auditRow) format.Value {
 			return format.NumIf(float64(r.Errors)/r.result.Span.Seconds(), r.result.Span.Seconds() >= 1 && r.WithoutCode < r.Count)
 		}).header("ERR/S"),
-		col("throttled", format.Count, format.IfNonZero, "those with code 429", func(r *auditRow) format.Value { return r.byCode(r.Throttled) }),
+		col("throttled", format.Count, format.IfTrouble, "those with code 429", func(r *auditRow) format.Value { return r.byCode(r.Throttled) }),
 		col("denied", format.Count, format.IfNonZero, "those with code 401 or 403", func(r *auditRow) format.Value { return r.byCode(r.Denied) }),
 		col("timed", format.Count, format.Wide, "those that have a latency, as a watch has not", func(r *auditRow) format.Value { return format.Num(r.Latency.Count()) }),
 		auditQuantile("p50", format.Minor, "their median time", 0.5),
 		auditQuantile("p99", format.Always, "their 99th percentile", 0.99),
 		auditQuantile("max", format.Wide, "the slowest of them", 1),
-		col("server_time", format.Seconds, format.Minor, "the sum of their times", func(r *auditRow) format.Value { return format.NumIf(r.ServerTime, r.Latency.Count() > 0) }).header("TIME"),
+		col("server_time", format.Seconds, format.IfAny, "the sum of their times", func(r *auditRow) format.Value { return format.NumIf(r.ServerTime, r.Latency.Count() > 0) }).header("TIME"),
 		col("system", format.Percent, format.Minor, "the share of the row's requests that the control plane's own controllers made", func(r *auditRow) format.Value { return shareOf(r.System, r.Count) }).header("SYSTEM"),
 		col("provider", format.Percent, format.Minor, "the share that came through a virtual workspace", func(r *auditRow) format.Value { return shareOf(r.Provider, r.Count) }).header("PROVIDER"),
 		col("tenant", format.Percent, format.Minor, "the share that any other client made", func(r *auditRow) format.Value { return shareOf(r.Tenant, r.Count) }).header("TENANT"),

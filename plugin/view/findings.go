@@ -49,7 +49,8 @@ type rule func(*selection) []finding
 // rules lists causes before their symptoms, as findings of one severity keep this order.
 func rules() []rule {
 	return slices.Concat(agentRules(), []rule{noisyWorkspaces}, metricsRules(), []rule{
-		sharedCause, failingObjects, waitingObjects, stuckRoundTrips, silentProviders, providersUnseen,
+		sharedCause(sharedError), failingObjects, sharedCause(sharedPlaces...), waitingObjects,
+		stuckRoundTrips, silentProviders, providersUnseen, copiesWithoutAnswer,
 		scrapedSync, heldObjects, unnamedInvalidBindings, outOfSight, queuedObjects, slowWorkspaces, heavyLoad,
 		terminatingObjects, driftedObjects, orphanedObjects, unacceptedClaims,
 	})

@@ -10,7 +10,7 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/plugin/monitor/latency"
 )
 
-// This file has the findings about providers whose controller answers on the objects in kcp.
+// This file has the findings about providers' controllers, most of which answer on the objects in kcp.
 
 const waitingForProvider = "waiting for their provider"
 
@@ -84,13 +84,35 @@ func silentProviders(s *selection) (findings []finding) {
 				oldest.Provider, counted(len(objects), "object"), lasted(oldest.age, false)),
 			evidence: fmt.Sprintf("the oldest is %s %s in %s; no object of its kind reports an observedGeneration, so it is not known to be owed an answer",
 				oldest.Resource, oldest.name, oldest.workspace.Name()),
-			next: inspectProvider(oldest.Provider) + "; nothing, if that kind has no status",
+			next: inspectProvider(oldest.Provider) + "; if that kind never has a status, ignore this",
 		}
 		if withStatus[oldest.Provider] > 0 {
 			f.severity = severityInfo
 			f.text = fmt.Sprintf("the controller of %s has written no status to %s in up to %s", oldest.Provider, counted(len(objects), "object"), lasted(oldest.age, false))
 		}
 		findings = append(findings, f)
+	}
+	return findings
+}
+
+// copiesWithoutAnswer finds provider-working: copies that are in sync, and whose status is still to come. That may take long in good health.
+func copiesWithoutAnswer(s *selection) (findings []finding) {
+	waiting := map[string][]*stuckObject{}
+	for key, since := range s.Sync.Unanswered {
+		w, age := s.Sync.Workspaces[key.Cluster], s.Now.Sub(since)
+		if !key.InPlace() && w != nil && latency.Within(w.Name(), s.Workspace) && age.Seconds() >= stalledAfter {
+			subject := key.Resource + " in " + key.Service
+			waiting[subject] = append(waiting[subject], &stuckObject{Scope: key.Scope, workspace: w, name: key.Name, age: age})
+		}
+	}
+	for _, subject := range slices.Sorted(maps.Keys(waiting)) {
+		oldest := slices.MinFunc(waiting[subject], oldestFirst)
+		findings = append(findings, finding{
+			severity: severityInfo, code: "provider-working", subject: subject,
+			text:     fmt.Sprintf("the provider of %s has yet to write the status of %s, after up to %s", subject, counted(len(waiting[subject]), "object"), lasted(oldest.age, false)),
+			evidence: fmt.Sprintf("the oldest is %s in %s; its change has reached its copy", oldest.name, oldest.workspace.Name()),
+			next:     "if that is longer than its work takes, check the provider's controller in " + oldest.Service,
+		})
 	}
 	return findings
 }

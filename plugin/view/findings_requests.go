@@ -128,7 +128,7 @@ func (c *heavyClient) finding(code, who string) finding {
 	if !c.makesMostRequests() {
 		f.text = fmt.Sprintf("%s takes %.0f%% of the time that the server spends on requests", who, 100*c.ServerTime/c.all.ServerTime)
 	}
-	f.evidence = fmt.Sprintf("%d of %d requests in the %s until %s, without the control plane's own; they took %s of the server's %s",
+	f.evidence = fmt.Sprintf("%d of all %d requests in the %s until %s, and none of those is the control plane's own; they took %s of the server's %s",
 		c.Count, c.all.Count, format.Seconds.Format(c.span.Seconds()), event.TimeOfDay(c.span.To), format.Seconds.Format(c.ServerTime), format.Seconds.Format(c.all.ServerTime))
 	if c.commonestCount > 0 {
 		f.evidence += fmt.Sprintf("; %d are %s %s by %s", c.commonestCount, c.commonest.Verb, c.commonest.Resource, cmp.Or(c.commonest.User, "an unknown user"))

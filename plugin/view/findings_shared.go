@@ -23,11 +23,13 @@ type sharedTrait struct {
 	predicate, next string
 }
 
-var sharedTraits = []sharedTrait{
-	{
-		name: "error", of: func(o *stuckObject) string { return quotedName.ReplaceAllString(o.lastError, `"…" $1`) },
-		predicate: "fail with the same error: %s", next: "mend what the error names; the syncer then tries each again, within 17 minutes or when it restarts",
-	},
+var sharedError = sharedTrait{
+	name: "error", of: func(o *stuckObject) string { return quotedName.ReplaceAllString(o.lastError, `"…" $1`) },
+	predicate: "fail with the same error: %s", next: "mend what the error names; the syncer then tries each again, within 17 minutes or when it restarts",
+}
+
+// sharedPlaces tell less than an object's own error does.
+var sharedPlaces = []sharedTrait{
 	{
 		name: "shard", of: func(o *stuckObject) string { return o.workspace.Shard },
 		all:       func(w *latency.Workspace, yield func(string)) { yield(w.Shard) },
@@ -53,12 +55,17 @@ var sharedTraits = []sharedTrait{
 	},
 }
 
-func sharedCause(s *selection) (findings []finding) {
+// sharedCause returns the rule that looks for some traits.
+func sharedCause(traits ...sharedTrait) rule {
+	return func(s *selection) []finding { return s.sharedAmongStuck(traits) }
+}
+
+func (s *selection) sharedAmongStuck(traits []sharedTrait) (findings []finding) {
 	stuck := slices.DeleteFunc(slices.Clone(s.stuckObjects()), s.isQueued)
 	if len(stuck) < 2 {
 		return nil
 	}
-	for _, trait := range sharedTraits {
+	for _, trait := range traits {
 		value := trait.of(stuck[0])
 		if value == "" || slices.ContainsFunc(stuck, func(o *stuckObject) bool { return trait.of(o) != value }) {
 			continue
@@ -69,11 +76,11 @@ func sharedCause(s *selection) (findings []finding) {
 			if others == 0 {
 				continue
 			}
-			evidence += fmt.Sprintf("; nothing is stuck for any other %s, of which there are %d", trait.name, others)
+			evidence += "; nothing is stuck for the " + counted(others, "other "+trait.name) + " in use"
 		}
 		findings = append(findings, finding{
 			severity: severityFail, code: "shared-cause", subject: trait.name,
-			text:     fmt.Sprintf("all %d stuck objects ", len(stuck)) + fmt.Sprintf(trait.predicate, value),
+			text:     fmt.Sprintf("all %d objects that do not sync ", len(stuck)) + fmt.Sprintf(trait.predicate, value),
 			evidence: evidence, next: trait.next,
 		})
 	}

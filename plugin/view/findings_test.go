@@ -52,7 +52,7 @@ func TestFindings(t *testing.T) {
 		{"one error for all", func(r *watchedRun) {
 			r.fail(a, 70, `widgets "x" is forbidden: quota`)
 			r.fail(b, 80, `widgets "y" is forbidden: quota`)
-		}, []string{"fail shared-cause", "fail object-failing", "fail object-failing"}, `all 2 stuck objects fail with the same error: widgets "…" is forbidden: quota (and 2 more)`},
+		}, []string{"fail shared-cause", "fail object-failing", "fail object-failing"}, `all 2 objects that do not sync fail with the same error: widgets "…" is forbidden: quota (and 2 more)`},
 		{"two errors", func(r *watchedRun) {
 			r.fail(a, 70, "one")
 			r.fail(b, 80, "another")
@@ -62,7 +62,14 @@ func TestFindings(t *testing.T) {
 			r.Apply(second(0), event.Workspace{Cluster: b, Paired: true, Shard: "shard west"})
 			r.start(b, event.Update, 40)
 			r.start(b, event.Update, 50)
-		}, []string{"fail shared-cause", "fail object-stuck", "fail object-stuck"}, "all 2 stuck objects are on shard west"},
+		}, []string{"fail shared-cause", "fail object-stuck", "fail object-stuck"}, "all 2 objects that do not sync are on shard west"},
+		{"an object's own error comes before a shared place", func(r *watchedRun) {
+			r.Apply(second(0), event.Objects{Scope: event.Scope{Source: event.FromWatch, Cluster: a, Service: widgetsIn(a).Service, Resource: "gizmos"}, Count: 1})
+			r.fail(a, 70, "one")
+			r.fail(b, 80, "another")
+		}, []string{"fail object-failing", "fail object-failing", "fail shared-cause"}, "says: one (and 2 more)"},
+		{"a status that is due", func(r *watchedRun) { r.Apply(second(60), event.Unanswered{Scope: widgetsIn(a), Name: "default/w"}) }, []string{"info provider-working"}, "ok: "},
+		{"a status that is barely due", func(r *watchedRun) { r.Apply(second(97), event.Unanswered{Scope: widgetsIn(a), Name: "default/w"}) }, nil, "ok: "},
 		{"a noisy neighbour", func(r *watchedRun) {
 			r.load(a, 899, 4)
 			r.load(b, 100, 3.5)

@@ -117,6 +117,9 @@ func componentSummaries(s *selection, changes float64, yield func(summaryRow)) {
 			}
 		}
 	}
+	if slices.ContainsFunc(s.targets, func(t *series.Target) bool { return t.Kind == event.ServiceAPIServer }) {
+		s.note("%s leaves out the service clusters' API servers, which have other work too", everything)
+	}
 	for subject, targets := range groups {
 		yield(summaryRow{subject: subject, changes: changes, cpu: s.cpuOf(targets), peak: series.PeakMemory(targets, s.since)})
 	}
