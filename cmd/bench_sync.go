@@ -295,7 +295,8 @@ func findLimit(rate float64, try func(rate float64) (outcome view.StepOutcome, d
 	var search load.Search
 	var outcome view.StepOutcome
 	highestTried := 0.0
-	for more, drained := true, true; more; rate, more = search.Next(rate, outcome.Held()) {
+	var drained bool
+	for more := true; more; rate, more = search.Next(rate, outcome.Held()) {
 		outcome, drained = try(rate)
 		if drained && outcome.Unknown() { // as after a gap in a watch
 			outcome, drained = try(rate)

@@ -6,8 +6,10 @@ import (
 )
 
 const (
-	// LowestRate and HighestRate bound the writes a second.
-	LowestRate, HighestRate = 0.1, 20_000.0
+	// LowestRate is the fewest writes a second.
+	LowestRate = 0.1
+	// HighestRate is the most.
+	HighestRate = 20_000.0
 	// closeEnough is the most by which the lowest rate that broke may exceed the highest that held.
 	closeEnough = 1.2
 )

@@ -33,7 +33,8 @@ func (c *chunk) parseHistogram(parser *expfmt.TextParser, text []byte) *dto.Metr
 	}
 	h := histogramText{buckets: []byte("# TYPE x histogram\n"), ends: map[string]int{}}
 	for _, s := range c.spans {
-		for rest, isUsual := text[s.from:s.to], true; len(rest) > 0; {
+		for rest := text[s.from:s.to]; len(rest) > 0; {
+			var isUsual bool
 			rest, isUsual = h.take(rest, c.name)
 			if !isUsual {
 				return nil
