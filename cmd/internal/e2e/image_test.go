@@ -49,9 +49,11 @@ func TestTheImageServesAsTheDeploymentRunsIt(t *testing.T) {
 		t.Skipf("bubblewrap cannot make a sandbox here: %s", probe.Stderr)
 	}
 	api, kubeconfig := harness.Kubernetes(t)
-	api.Create(crds, crd(agenttest.Group, "PublishedResource", "Cluster"))
+	// No agent runs, so the test writes the PublishedResource's status with its spec.
+	api.Create(crds, strings.Replace(crd(agenttest.Group, "PublishedResource", "Cluster"), "subresources: {status: {}}, ", "", 1))
 	api.Create(crds, strings.ReplaceAll(crd("example.com", "Widget", "Namespaced"), "v1alpha1", "v1"))
-	api.Create(standin.Published, "{apiVersion: "+agenttest.Group+"/v1alpha1, kind: PublishedResource, metadata: {name: widgets}, spec: {resource: {apiGroup: example.com, kind: Widget, version: v1}}}")
+	api.Create(standin.Published, `{apiVersion: `+agenttest.Group+`/v1alpha1, kind: PublishedResource, metadata: {name: widgets},
+  spec: {resource: {apiGroup: example.com, kind: Widget, version: v1}}, status: {resourceSchemaName: v0.widgets.example.com}}`)
 	api.Get(standin.Copies)
 	kubectl = kubectl.With("KUBECONFIG=" + kubeconfig)
 	kubectl.Run("apply", "-f", deploy+"deployment.yaml").Exits(0)

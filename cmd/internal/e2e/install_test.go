@@ -13,12 +13,12 @@ import (
 	"github.com/kcp-metrics/kubectl-kcp-metrics/cmd/internal/harness"
 )
 
-// usable checks that real kubectl finds the plugin in a folder, runs it and completes for it.
-func usable(t *testing.T, folder string) {
+// usable checks that real kubectl finds the plugin in some folders on PATH, runs it and completes for it.
+func usable(t *testing.T, folders string) {
 	t.Helper()
 	kubectl := harness.Program(t, "kubectl")
 	kubectlPath, _ := exec.LookPath("kubectl")
-	kubectl = kubectl.With("PATH=" + folder + ":" + filepath.Dir(kubectlPath) + ":/usr/bin:/bin")
+	kubectl = kubectl.With("PATH=" + folders + ":" + filepath.Dir(kubectlPath) + ":/usr/bin:/bin")
 	kubectl.Dir = t.TempDir()
 	for line, want := range map[string]string{"kcp-metrics dump --demo": "root:acme:web", "kcp-metrics version": "kcp-metrics v", "__complete kcp-metrics dump vol": "volumes\n"} {
 		if got := kubectl.Run(strings.Fields(line)...).Exits(0).Stdout; !strings.Contains(got, want) {
@@ -40,9 +40,10 @@ func TestKrewInstall(t *testing.T) {
 	install("v0.0.1")
 	// This is the step in the manifest's caveats. It must outlast an upgrade, which removes the old version's folder.
 	step := regexp.MustCompile(`(?m)^ *(\w.*/store/kcp-metrics/.* )\S+$`).FindStringSubmatch(harness.ReadFile(t, "../../../dist/krew/kcp-metrics.yaml"))[1]
-	harness.Program(t, "sh").With("KREW_ROOT="+root).Run("-c", step+root+"/bin/").Exits(0)
+	ownFolder := t.TempDir()
+	harness.Program(t, "sh").With("KREW_ROOT="+root).Run("-c", step+ownFolder).Exits(0)
 	install("v0.0.2")
-	usable(t, root+"/bin")
+	usable(t, root+"/bin:"+ownFolder)
 	if licences, _ := filepath.Glob(root + "/store/kcp-metrics/*/LICENSE"); len(licences) != 1 {
 		t.Error("the LICENSE is not installed")
 	}

@@ -25,7 +25,7 @@ func TestReportsLoadInChromium(t *testing.T) {
 		}
 		loaded := chromium.Run(flags...).Exits(0)
 		// The count of rows is written by the page's script.
-		if strings.Contains(loaded.Stderr, ":CONSOLE") || !strings.Contains(loaded.Stdout, " rows</output>") || strings.Count(loaded.Stdout, "<svg") != 5 {
+		if strings.Contains(loaded.Stderr, ":CONSOLE") || !strings.Contains(loaded.Stdout, " rows</output>") || strings.Count(loaded.Stdout, "<svg") != 6 {
 			t.Errorf("%s: the console has %s\nand the page %.2000s", args[0], loaded.Stderr, loaded.Stdout)
 		}
 	}
