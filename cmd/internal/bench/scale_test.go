@@ -250,10 +250,14 @@ func BenchmarkTopUnderLoad(b *testing.B) {
 	report(b, map[string]float64{"MB": peak, "cores": (after - before) / time.Since(began).Seconds()})
 }
 
-// everyCommand logs the time of each view and output format on a recording.
+// everyCommand logs the time of each command, view and output format on a recording.
 func everyCommand(b *testing.B, plugin harness.Plugin, file string) {
 	b.Helper()
-	var lines, log []string
+	var log []string
+	lines := []string{
+		"why --from FILE", "dump sync --from FILE --since 20s --until 30s",
+		"dump sync --from FILE --every 10s -o json", "dump sync --from FILE --every 1s -o json", "dump sync --from FILE --every 1s -o csv",
+	}
 	for _, v := range view.All() {
 		lines = append(lines, "dump "+v.Name+" --from FILE")
 	}
