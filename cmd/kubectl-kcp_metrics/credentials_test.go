@@ -103,7 +103,9 @@ func TestNoSecretIsWrittenAnywhere(t *testing.T) {
 	w := newWorld(t, 1, 1)
 	const value = "planted-field-value"
 	target := strings.Replace(endpoint(t, serving("up 1\n")), "//", "//user:planted-password@", 1) + "?key=planted-key"
-	run := w.Record(service1, "-v=10", "--target", target)
+	// From -v=9 on, client-go logs the time of a TLS handshake without taking its own lock.
+	knownRace := harness.WriteFile(t, "suppressions", "race:debuggingRoundTripper\n")
+	run := w.With("GORACE=atexit_sleep_ms=0 suppressions="+knownRace).Record(service1, "-v=10", "--target", target)
 	w.sync(agenttest.Widget{Cluster: "web", Name: "a", Spec: `"password":"` + value + `"`, Labels: `"note":"` + value + `"`}, 0)
 	live := run.Finish().Exits(0, "/widgets")
 	saved, err := io.ReadAll(recording.Decompress(strings.NewReader(harness.ReadFile(t, run.File))))
