@@ -34,6 +34,12 @@ type SourceHealth struct {
 // needed reports whether data is missing while the source is not read.
 func (s *SourceHealth) needed() bool { return !s.Optional && (!s.Configuration || !s.Answered) }
 
+// givesData reports whether the source alone makes a run worth having. A scrape that nobody asked for does not: a service
+// cluster's API server answers while all of kcp is out of reach.
+func (s *SourceHealth) givesData() bool {
+	return !s.Helper && (!s.Optional || s.Area != event.AreaMetrics)
+}
+
 type gap struct {
 	from, to time.Time
 	cause    string
@@ -147,7 +153,7 @@ func (s *Snapshot) bearsOn(areas []event.Area, area event.Area, findsExports boo
 // Answered reports whether any source of the given areas, or any source, has given data.
 func (s *Snapshot) Answered(areas ...event.Area) bool {
 	for _, source := range s.sources {
-		if source.Answered && !source.Helper && (len(areas) == 0 || slices.Contains(areas, source.Area)) {
+		if source.Answered && source.givesData() && (len(areas) == 0 || slices.Contains(areas, source.Area)) {
 			return true
 		}
 	}

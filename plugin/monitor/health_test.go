@@ -65,6 +65,7 @@ func TestFailureNamesTheSourceThatMattersMost(t *testing.T) {
 		{"one has answered", first, event.Health{State: event.OK}, "<nil>"},
 		{"all are starting", starting, event.Health{State: event.Starting}, "<nil>"},
 		{"a helper's answer is none", first, event.Health{State: event.OK, Helper: true}, "a: forbidden"},
+		{"nor is that of a target that nobody asked for", first, event.Health{Area: event.AreaMetrics, State: event.OK, Optional: true}, "a: forbidden"},
 		{"an optional one fails after a required helper answered", optional, event.Health{State: event.OK, Helper: true}, "<nil>"},
 		{"required before optional", optional, event.Health{Area: event.AreaPods, State: event.Absent}, "b: absent"},
 		{"sync before other areas", metrics, event.Health{Area: event.AreaSync, State: event.Absent}, "b: absent"},
