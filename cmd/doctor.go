@@ -41,7 +41,14 @@ func newDoctor(g *globals) *cobra.Command {
 				return err
 			}
 			o.sources.noteUnused(c, event.Areas(), true)
-			return o.keep(c, o.run(c.Context()))
+			failure := o.run(c.Context())
+			if o.saves {
+				return o.keep(c, failure)
+			}
+			if failure == nil && o.sources.savedInUse != "" { // Run says it after any command's error
+				o.sources.note("%s", o.sources.savedInUse)
+			}
+			return failure
 		},
 	}
 	o.sources.addClusterFlags(c)
@@ -52,24 +59,18 @@ func newDoctor(g *globals) *cobra.Command {
 	return c
 }
 
-// keep saves the flags if that is asked for, and tells which are saved. failure is why they do not work, or nil.
+// keep saves the flags if they work. failure is why they do not, or nil.
 func (o *doctorOptions) keep(c *cobra.Command, failure error) error {
-	text := o.sources.savedInUse
 	onlyForgets := o.sources.ignoresSaved && !slices.ContainsFunc(clusterFlags, c.Flags().Changed)
-	switch {
-	case !o.saves && failure != nil, !o.saves && text == "":
-		return failure
-	case !o.saves:
-	case failure != nil && !onlyForgets:
+	if failure != nil && !onlyForgets {
 		return fmt.Errorf("%w; nothing was saved", failure)
-	case o.sources.server() == "":
+	}
+	if o.sources.server() == "" {
 		return errors.New("flags are saved for a kcp, and no context names one; give it with --context")
-	default:
-		var err error
-		text, err = o.sources.save(c)
-		if err != nil {
-			return err
-		}
+	}
+	text, err := o.sources.save(c)
+	if err != nil {
+		return err
 	}
 	o.sources.note("%s", text)
 	return failure

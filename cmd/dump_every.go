@@ -89,13 +89,16 @@ func (t *timeSeries) reportSlice(s *monitor.Snapshot) error {
 	return nil
 }
 
+// endSlice ends the slice at the latest event, and prints it.
+func (t *timeSeries) endSlice(s *monitor.Snapshot) error {
+	s.Apply(s.Now, event.SliceEnded{})
+	return t.reportSlice(s)
+}
+
 // reportLastSlice prints the last slice, and returns whether the gates held in all.
 // A slice in which nothing changed breaks no gate, but a run without any data does.
 func (t *timeSeries) reportLastSlice(m *monitor.Monitor) (err error) {
-	m.Read(func(s *monitor.Snapshot) {
-		s.Apply(s.Now, event.SliceEnded{})
-		err = t.reportSlice(s)
-	})
+	m.Read(func(s *monitor.Snapshot) { err = t.endSlice(s) })
 	if err != nil {
 		return err
 	}
@@ -138,8 +141,7 @@ func (o *dumpOptions) observeEvery(r *run) error {
 		}
 		r.Emit(event.Tick{})
 		r.monitor.Read(func(s *monitor.Snapshot) {
-			s.Apply(s.Now, event.SliceEnded{})
-			err = o.series.reportSlice(s)
+			err = o.series.endSlice(s)
 			s.Apply(s.Now, event.SliceBegan{})
 		})
 	}

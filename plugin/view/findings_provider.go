@@ -3,6 +3,7 @@ package view
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 
@@ -58,20 +59,23 @@ func stuckRoundTrips(s *selection) (findings []finding) {
 	})...)
 }
 
-// withoutStatus yields the selected objects that have never had a status, of the kinds that cannot be pending.
-func (s *selection) withoutStatus(yield func(*stuckObject) bool) {
-	for key, since := range s.Sync.Unanswered {
-		w := s.Sync.Workspaces[key.Cluster]
-		if key.InPlace() && w != nil && latency.Within(w.Name(), s.Workspace) &&
-			!yield(&stuckObject{Scope: key.Scope, workspace: w, name: key.Name, age: s.Now.Sub(since)}) {
-			return
+// withoutStatus yields selected objects whose provider has yet to write a status. In place, those have never had one,
+// and are of the kinds that cannot be pending. Otherwise, their change has reached their copy.
+func (s *selection) withoutStatus(inPlace bool) iter.Seq[*stuckObject] {
+	return func(yield func(*stuckObject) bool) {
+		for key, since := range s.Sync.Unanswered {
+			w := s.Sync.Workspaces[key.Cluster]
+			if key.InPlace() == inPlace && w != nil && latency.Within(w.Name(), s.Workspace) &&
+				!yield(&stuckObject{Scope: key.Scope, workspace: w, name: key.Name, age: s.Now.Sub(since)}) {
+				return
+			}
 		}
 	}
 }
 
 // silentProviders finds provider-silent: objects that have no status, where nothing tells whether they should.
 func silentProviders(s *selection) (findings []finding) {
-	silent := slices.DeleteFunc(slices.SortedFunc(s.withoutStatus, oldestFirst), func(o *stuckObject) bool { return o.age.Seconds() < stalledAfter })
+	silent := slices.DeleteFunc(slices.SortedFunc(s.withoutStatus(true), oldestFirst), func(o *stuckObject) bool { return o.age.Seconds() < stalledAfter })
 	if len(silent) == 0 {
 		return nil
 	}
@@ -98,11 +102,10 @@ func silentProviders(s *selection) (findings []finding) {
 // copiesWithoutAnswer finds provider-working: copies that are in sync, and whose status is still to come. That may take long in good health.
 func copiesWithoutAnswer(s *selection) (findings []finding) {
 	waiting := map[string][]*stuckObject{}
-	for key, since := range s.Sync.Unanswered {
-		w, age := s.Sync.Workspaces[key.Cluster], s.Now.Sub(since)
-		if !key.InPlace() && w != nil && latency.Within(w.Name(), s.Workspace) && age.Seconds() >= stalledAfter {
-			subject := key.Resource + " in " + key.Service
-			waiting[subject] = append(waiting[subject], &stuckObject{Scope: key.Scope, workspace: w, name: key.Name, age: age})
+	for o := range s.withoutStatus(false) {
+		if o.age.Seconds() >= stalledAfter {
+			subject := o.Resource + " in " + o.Service
+			waiting[subject] = append(waiting[subject], o)
 		}
 	}
 	for _, subject := range slices.Sorted(maps.Keys(waiting)) {

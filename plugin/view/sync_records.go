@@ -85,7 +85,7 @@ func syncRecords(s *selection, yield func(syncRecord)) {
 			selected(rec)
 		})
 	}
-	for o := range s.withoutStatus {
+	for o := range s.withoutStatus(true) {
 		if o.age.Seconds() > slowAfter { // its provider may be down
 			selected(syncRecord{Scope: o.Scope, workspace: o.workspace.Name(), watched: inPlaceDirections, inPlace: true, unobserved: true})
 		}

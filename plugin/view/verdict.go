@@ -92,7 +92,7 @@ func (s *selection) inSight() *sight {
 			}
 		}
 	}
-	for range s.withoutStatus {
+	for range s.withoutStatus(true) {
 		s.sight.awaitsStatus = true
 		break
 	}
